@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs whichever of Postgres, NATS and Redis `remit dev` would not find.
+# Installs whichever of Postgres, NATS and Redis `remit dev` would not find. The tests of backups and upgrades also need
+# Postgres's pg_dump, pg_restore and psql.
 #
 # As root on Debian or Ubuntu it uses apt-get. As any other user it unpacks the same packages into
 # ~/.cache/remit/servers, which needs no rights and starts no service. On macOS it uses Homebrew.
@@ -18,7 +19,7 @@ has() { PATH="${REMIT_SERVERS_PATH:-$places}" command -v "$1" >/dev/null; }
 
 debian=()
 homebrew=()
-has initdb || { debian+=(postgresql) homebrew+=(postgresql@17); }
+{ has initdb && has pg_dump; } || { debian+=(postgresql) homebrew+=(postgresql@17); }
 has nats-server || { debian+=(nats-server) homebrew+=(nats-server); }
 has redis-server || has valkey-server || { debian+=(redis-server) homebrew+=(redis); }
 if [ ${#debian[@]} -eq 0 ]; then exit 0; fi
@@ -34,7 +35,8 @@ unpack() {
 
     local libraries
     libraries="$(printf '%s:' "$home"/root/usr/lib/*-linux-*)"
-    for program in "$home"/root/usr/lib/postgresql/*/bin/{initdb,postgres} "$home"/root/usr/{sbin/nats-server,bin/redis-server}; do
+    for program in "$home"/root/usr/lib/postgresql/*/bin/{initdb,postgres,pg_dump,pg_restore,psql} \
+        "$home"/root/usr/{sbin/nats-server,bin/redis-server}; do
         if [ ! -e "$program" ]; then continue; fi
         printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "${libraries%:}" "$program" >"$home/bin/${program##*/}"
         chmod +x "$home/bin/${program##*/}"
@@ -51,6 +53,6 @@ elif command -v brew >/dev/null; then
     brew install "${homebrew[@]}"
 else
     echo "There is no apt-get or brew here. Install Postgres 15 or later, NATS 2.9 or later and Redis 7 or later," >&2
-    echo "and put initdb, postgres, nats-server and redis-server on the PATH." >&2
+    echo "and put initdb, postgres, pg_dump, pg_restore, psql, nats-server and redis-server on the PATH." >&2
     exit 1
 fi
