@@ -4,9 +4,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 
+import { Installation } from "./harness/installation.mjs";
 import { MODEL_KEY, Office } from "./harness/office.mjs";
 import { until } from "./harness/process.mjs";
-import { Site } from "./harness/site.mjs";
 import { root } from "./harness/stack.mjs";
 
 const fixtures = join(root, "tests/fixtures");
@@ -24,7 +24,7 @@ for (const { name } of folders) {
   describe(`the database of ${name}, after \`remit migrate\``, () => {
     const path = (file) => join(fixtures, name, file);
     const fixture = JSON.parse(readFileSync(path("fixture.json"), "utf8"));
-    const [site, office] = [new Site(fixture.keys), new Office()];
+    const [site, office] = [new Installation(fixture.keys), new Office()];
     // To change a tool's address through the API would make a new version, for which the approval is asked again.
     const read = (file) => readFileSync(path(file), "utf8").replaceAll(fixture.office, office.url);
     const run = (which) => ({ id: fixture.runs[which] });

@@ -4,12 +4,12 @@ import assert from "node:assert/strict";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 
+import { Installation } from "./installation.mjs";
 import { Office } from "./office.mjs";
 import { until } from "./process.mjs";
-import { Site } from "./site.mjs";
 import { root } from "./stack.mjs";
 
-const [site, office] = [new Site(), new Office()];
+const [site, office] = [new Installation(), new Office()];
 const alice = (path, body) => site.ask("alice", path, body);
 const begin = (agent, input, more) => alice("/v1/runs", { agent, input, ...more });
 const finish = async (...task) => site.reach("completed", await begin(...task));
