@@ -1,0 +1,32 @@
+{{/* A template that takes a list takes the root context, and then a component: api, worker, audit or migrate. */}}
+
+{{- define "remit.name" -}}
+{{ contains "remit" .Release.Name | ternary .Release.Name (printf "%s-remit" .Release.Name) | trunc 54 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "remit.selector" -}}
+{{- $root := first . -}}
+app.kubernetes.io/name: remit
+app.kubernetes.io/instance: {{ quote $root.Release.Name }}
+{{- range rest . }}
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+{{- end }}
+
+{{- define "remit.metadata" -}}
+{{- $root := first . -}}
+name: {{ prepend (rest .) (include "remit.name" $root) | join "-" }}
+namespace: {{ quote $root.Release.Namespace }}
+labels:
+  {{- include "remit.selector" . | nindent 2 }}
+  app.kubernetes.io/version: {{ quote $root.Chart.AppVersion }}
+  app.kubernetes.io/managed-by: {{ $root.Release.Service }}
+{{- end }}
+
+{{/* Takes a weight. A Job that failed is kept, for its log. */}}
+{{- define "remit.hook" -}}
+annotations:
+  helm.sh/hook: pre-install,pre-upgrade
+  helm.sh/hook-weight: {{ quote . }}
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}

@@ -1,0 +1,162 @@
+# docs/deploy.md has a whole example, and docs/configuration.md says what each setting does.
+# The chart makes no Secret. Each value that ends in "secret" names one that is already in the namespace.
+
+image:
+  # Required: where you pushed the image that the Dockerfile builds.
+  repository: ""
+  # By default, the chart's appVersion. A digest, sha256:..., is used in its place.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+vault:
+  # Required, with the key vault-key. Only the API and the workers get it.
+  secret: ""
+
+# Private authorities. Each Secret has the key ca.crt.
+authorities:
+  postgresSecret: ""
+  natsSecret: ""
+  redisSecret: ""
+  # For models, tools and issuers. It replaces the image's authorities, so include the public ones that you need.
+  outboundSecret: ""
+
+# Private CIDR ranges where models, tools and issuers may be. Open them in networkPolicy.outbound too.
+allowNetworks: []
+
+log: warn,remit=info
+
+tracing:
+  # A collector that takes OTLP over HTTP. Without one, no traces are sent.
+  endpoint: ""
+  ratio: 1
+  # With the key headers, as in OTEL_EXPORTER_OTLP_HEADERS.
+  headersSecret: ""
+
+migrate:
+  # Required, with the key database-url, as the database's owner.
+  secret: ""
+  # Keep it under Helm's --timeout, which is five minutes by default.
+  deadlineSeconds: 270
+  resources:
+    requests: { cpu: 100m, memory: 64Mi }
+    limits: { memory: 256Mi }
+  # It also takes databaseCertSecret and pod, as the API does.
+
+api:
+  # Required, with the keys database-url, nats-url and redis-url.
+  secret: ""
+  # Client certificates, each with the keys tls.crt and tls.key. For the first, add this to database-url:
+  # sslcert=/etc/remit/postgres.crt&sslkey=/etc/remit/postgres.key
+  databaseCertSecret: ""
+  natsCertSecret: ""
+  # With the key nats.creds: a NATS user's JWT and seed.
+  natsCredsSecret: ""
+  operator:
+    # Required: the iss and aud of the tokens that may create and delete tenants.
+    issuer: ""
+    audience: ""
+    # With the key jwks.json. Without it, the issuer's keys are found by discovery.
+    jwksSecret: ""
+  # How long a pod that is stopping still takes requests, while load balancers learn of it.
+  preStopSeconds: 10
+  # Further settings, such as REMIT_TENANT_RATE: 1000.
+  settings: {}
+  # With autoscaling, this is the least.
+  replicas: 2
+  # metrics are added to the autoscaler's own, which is CPU.
+  autoscaling: { enabled: true, maxReplicas: 4, cpuPercent: 70, metrics: [] }
+  maxUnavailable: 1
+  resources:
+    requests: { cpu: 500m, memory: 256Mi }
+    # 20,000 open streams take about 600 MB, and documents are parsed in child processes.
+    limits: { memory: 2Gi }
+  # labels, annotations, nodeSelector, tolerations, affinity, priorityClassName and serviceAccountName.
+  pod: {}
+
+# It also takes databaseCertSecret, natsCertSecret and natsCredsSecret, as the API does.
+worker:
+  # Required, with the keys database-url and nats-url.
+  secret: ""
+  # The wait, at a stop, for calls that cannot be repeated. Raise it towards your tools' timeouts.
+  drainSeconds: 30
+  settings: {}
+  replicas: 2
+  autoscaling: { enabled: true, maxReplicas: 4, cpuPercent: 70, metrics: [] }
+  maxUnavailable: 1
+  resources:
+    requests: { cpu: 500m, memory: 256Mi }
+    limits: { memory: 2Gi }
+  pod: {}
+
+# It also takes databaseCertSecret, natsCertSecret and natsCredsSecret, as the API does.
+audit:
+  # Required, with the keys database-url, nats-url and audit-keys.
+  secret: ""
+  # On a NATS cluster, set REMIT_NATS_REPLICAS: 3.
+  settings: {}
+  replicas: 2
+  autoscaling: { enabled: false, maxReplicas: 4, cpuPercent: 70, metrics: [] }
+  maxUnavailable: 1
+  resources:
+    requests: { cpu: 250m, memory: 128Mi }
+    limits: { memory: 1Gi }
+  pod: {}
+
+# In an IPv6 cluster, "[::]".
+listenOn: 0.0.0.0
+
+# Set it to null where the platform assigns ids, as OpenShift does.
+userId: 65532
+
+service:
+  type: ClusterIP
+  port: 80
+  annotations: {}
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  # Without it, the controller must have a certificate of its own for the host.
+  tlsSecret: ""
+  # A request may wait 300 seconds, a stream must not be buffered, and a body may be 2 MiB. Give another controller the same.
+  annotations:
+    nginx.ingress.kubernetes.io/proxy-read-timeout: "330"
+    nginx.ingress.kubernetes.io/proxy-buffering: "off"
+    nginx.ingress.kubernetes.io/proxy-body-size: 3m
+
+# Everything that is not listed here is denied. Each `to` and `...From` is a list of NetworkPolicy peers.
+networkPolicy:
+  enabled: true
+  # Required: who may call the API, such as the ingress controller.
+  apiFrom: []
+  # Who may read /metrics. Required with the PodMonitor.
+  monitorFrom: []
+  dns:
+    to:
+      - namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: kube-system } }
+        podSelector: { matchLabels: { k8s-app: kube-dns } }
+    ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
+  # Each `to` is required; the collector's, if there is a tracing.endpoint.
+  postgres: { to: [], ports: [{ port: 5432 }] }
+  nats: { to: [], ports: [{ port: 4222 }] }
+  redis: { to: [], ports: [{ port: 6379 }] }
+  collector: { to: [], ports: [{ port: 4318 }] }
+  # Egress rules for models, tools, remote agents, hooks, webhooks, sinks and issuers. By default, public HTTPS.
+  outbound:
+    api: &public
+      - to:
+          - ipBlock:
+              cidr: 0.0.0.0/0
+              except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
+          - ipBlock: { cidr: "2000::/3" }
+        ports: [{ port: 443 }]
+    worker: *public
+
+# The first two need the Prometheus Operator. Give each the labels by which your Prometheus or Grafana selects it.
+monitoring:
+  podMonitor: { enabled: false, interval: 30s, labels: {} }
+  rules: { enabled: false, labels: {} }
+  dashboard: { enabled: false, labels: { grafana_dashboard: "1" } }
