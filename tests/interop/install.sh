@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Installs the interop tests' packages, and Node, Python, Go, curl or jq first if there is none that will do.
+# Installs the interop tests' packages, and first each program that they need, if there is none that will do.
 #
 # Those come from conda-forge into target/interop if there is micromamba, and else from apt-get or Homebrew.
 set -euo pipefail
 cd "$(dirname "$0")"
 
 home="$(cd ../.. && pwd)/target/interop"
-PATH="$home/node/bin:$home/python/bin:$home/go/bin:$home/curl/bin:$home/jq/bin:$PATH"
+for tool in node python go curl jq openssl helm docker-compose prometheus; do PATH="$home/$tool/bin:$PATH"; done
 
 has_node() {
     npm --version && node -e 'const [a, b] = process.versions.node.split("."); process.exit(a * 1000 + +b < 20019 ? 1 : 0)'
@@ -17,6 +17,11 @@ vendored() { echo "$(go env GOROOT)/src/cmd/vendor"; }
 has_go() { [[ "$(go list -f '{{context.ReleaseTags}}' fmt)" == *go1.19* && -d "$(vendored)/golang.org/x/mod/sumdb/tlog" ]]; }
 has_curl() { curl --version; }
 has_jq() { jq --version; }
+has_openssl() { [[ "$(openssl version)" == "OpenSSL "[3-9]* ]]; }
+has_helm() { [[ "$(helm version --short)" == v[4-9]* ]]; }
+# Some builds give no version, so this asks for what the first one lacks.
+has_docker-compose() { [[ "$(docker-compose config --help)" == *--format* ]]; }
+has_prometheus() { prometheus --version && promtool --version; }
 
 # Takes a tool's name, the least version, its conda-forge package, and its Debian packages.
 need() {
@@ -43,13 +48,36 @@ need go 1.19 go-nocgo=1.26 golang-go
 # The shell example in docs/clients.md uses these.
 need curl 7 curl curl
 need jq 1.5 jq jq
+# For the chart and the compose file. Debian has no Helm.
+need openssl 3 openssl openssl
+need helm 4 kubernetes-helm=4
+need docker-compose 2 docker-compose docker-compose
+
+# conda-forge's Prometheus has no promtool. Debian's is only unpacked, which needs no rights and starts no service.
+unpack_prometheus() (
+    mkdir -p "$home/prometheus/apt/lists/partial"
+    cd "$home/prometheus"
+    apt=(-qq -o Debug::NoLocking=1 -o "Dir::State::Lists=$PWD/apt/lists" -o "Dir::Cache=$PWD/apt" -o "APT::Sandbox::User=$(id -un)")
+    apt-get "${apt[@]}" update
+    # In later releases, promtool is a package of its own.
+    apt-get "${apt[@]}" download '?name(^prometheus$)|?name(^promtool$)'
+    for package in *.deb; do dpkg-deb --extract "$package" root; done
+    ln -sfn root/usr/bin bin
+    rm -r apt ./*.deb
+)
+if ! has_prometheus &>/dev/null; then
+    echo "Installing prometheus." >&2
+    if command -v apt-get >/dev/null; then unpack_prometheus; elif command -v brew >/dev/null; then brew install prometheus; fi
+    hash -r
+    has_prometheus &>/dev/null || { echo "Put prometheus and promtool, 2.42 or later, on the PATH." >&2; exit 1; }
+fi
 
 # A copy of each list marks what was installed from it.
 if ! cmp -s package-lock.json node_modules/.installed; then
     npm ci
     cp package-lock.json node_modules/.installed
 fi
-for variant in "" -a2a-0.3; do
+for variant in "" -a2a-0.3 -deploy; do
     list="requirements$variant.txt" venv="$home/venv$variant"
     if ! cmp -s "$list" "$venv/.installed"; then
         python3 -m venv --clear "$venv"
