@@ -1,276 +1,211 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { createPrivateKey, createPublicKey, generateKeyPairSync, randomBytes, randomInt, sign } from "node:crypto";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readdirSync } from "node:fs";
-import { chmod, chown, mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { chmod, chown, copyFile, mkdir, mkdtemp, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { homedir, tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
+import { after, before } from "node:test";
 
-import { start, until } from "./process.mjs";
+import { until } from "./process.mjs";
 import { root } from "./stack.mjs";
+import { launch, PATH, succeed } from "./tools.mjs";
 
-const remit = resolve(root, process.env.REMIT || "target/debug/remit");
-const ISSUER = "https://id.acme.example";
-const ROLES = ["remit_owner", "remit_api", "remit_worker", "remit_audit"];
-/** Postgres refuses to run as root. */
-const POSTGRES_USER = process.getuid() === 0 ? { uid: 65534, gid: 65534, cwd: "/" } : {};
+// Postgres refuses to run as root.
+const NOBODY = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
 
-/** The folder of a program, among those in which `remit dev` looks. */
-function folderOf(program) {
-  const newest = (parent, prefix) =>
+/** Looks where `remit dev` does. */
+function server(...names) {
+  const versions = (parent, prefix) =>
     (existsSync(parent) ? readdirSync(parent) : [])
       .filter((name) => name.startsWith(prefix) && Number(name.slice(prefix.length)) >= 15)
       .map((name) => join(parent, name, "bin"))
       .reverse();
   const places = process.env.REMIT_SERVERS_PATH?.split(delimiter) ?? [
     ...process.env.PATH.split(delimiter),
-    ...newest("/usr/lib/postgresql", ""),
-    ...newest("/usr", "pgsql-"),
-    ...["/opt/homebrew/opt", "/usr/local/opt"].flatMap((parent) => newest(parent, "postgresql@")),
+    ...versions("/usr/lib/postgresql", ""),
+    ...versions("/usr", "pgsql-"),
+    ...["/opt/homebrew/opt", "/usr/local/opt"].flatMap((parent) => versions(parent, "postgresql@")),
     "/usr/sbin",
     join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "remit/servers/bin"),
   ];
-  return places.find((place) => existsSync(join(place, program)));
+  const found = names.flatMap((name) => places.map((place) => join(place, name))).find(existsSync);
+  return found ?? assert.fail(`there is no ${names[0]}; run \`make servers\``);
 }
 
-function find(...names) {
-  const name = names.find(folderOf) ?? assert.fail(`there is no ${names[0]}; run \`make servers\``);
-  return join(folderOf(name), name);
-}
+const given = new Set();
 
-/** One below the ranges of `remit dev` and of outgoing connections, so that neither takes it before its server does. */
+/** A free port, from below those that the system hands out, so that it stays free until it is used. */
 export async function freePort() {
   for (;;) {
-    const port = randomInt(10_000, 20_000);
-    const server = createServer().listen(port, "127.0.0.1");
-    if (await once(server, "listening").catch(() => false)) {
-      await once(server.close(), "close");
-      return port;
+    const port = randomInt(20_000, 32_000);
+    if (given.has(port)) continue;
+    given.add(port);
+    const probe = createServer();
+    try {
+      await once(probe.listen(port, "127.0.0.1"), "listening");
+    } catch (error) {
+      if (error.code === "EADDRINUSE") continue;
+      throw error;
     }
+    await once(probe.close(), "close");
+    return port;
   }
 }
 
-export function newKeys() {
-  const [vault, audit] = [0, 1].map(() => randomBytes(32).toString("base64"));
-  return { vault, audit, issuer: generateKeyPairSync("ed25519").privateKey.export({ format: "jwk" }) };
+/** Asks until the answer is truthy, and fails at once if the program ends first. */
+export function whileRunning(run, what, ask) {
+  return until(what, () => {
+    assert.equal(run.status, undefined, `it ended before ${what}: ${run.output}`);
+    return ask();
+  }).catch((error) => assert.fail(`${error.message}\n${run.output}`));
 }
+
+/** The answer to a GET, or nothing while the port is closed. */
+export const get = (url, options) => fetch(url, options).catch(() => undefined);
 
 /**
- * An installation on servers of its own, with the tenant `acme`. Unlike `remit dev`, it begins with an empty Postgres,
- * and neither migrates nor runs a service until it is told to.
+ * A folder and a set of processes on loopback, for the enclosing suite: Postgres, NATS and Redis, set up by the test,
+ * and whatever it starts beside them. The binary under test is `remit` on the `PATH` of each.
  */
 export class Site {
-  /** What each service has logged, over all its processes. */
-  logs = { api: "", worker: "", audit: "", servers: "" };
-  /** The password of every role and server. */
-  password = randomBytes(16).toString("hex");
-  #children = [];
+  ports = {};
+  #running = [];
 
-  /** `settings` are for all three services. */
-  constructor(keys = newKeys(), settings = {}) {
-    Object.assign(this, { keys, settings });
-  }
-
-  /** Starts Postgres, NATS and Redis. */
-  async open() {
-    this.dir = await mkdtemp(join(tmpdir(), "remit-site-"));
-    this.ports = {};
-    for (const name of ["api", "postgres", "nats", "redis"]) this.ports[name] = await freePort();
-    this.url = `http://127.0.0.1:${this.ports.api}`;
-    const key = createPublicKey({ key: this.keys.issuer, format: "jwk" }).export({ format: "jwk" });
-    await writeFile(this.path("jwks.json"), JSON.stringify({ keys: [key] }));
-
-    const { nats, redis } = this.ports;
-    await writeFile(this.path("nats.conf"), `listen: 127.0.0.1:${nats}\nauthorization { token: "${this.password}" }\n`);
-    this.#spawn("servers", find("nats-server"), ["-c", this.path("nats.conf"), "-js", "-sd", this.path("nats")]);
-    await writeFile(this.path("redis.conf"), `bind 127.0.0.1\nport ${redis}\nsave ""\nrequirepass ${this.password}\n`);
-    this.#spawn("servers", find("redis-server", "valkey-server"), [this.path("redis.conf")]);
-    await this.#startPostgres();
-  }
-
-  async #startPostgres() {
-    const home = this.path("postgres");
-    const [data, password] = [join(home, "data"), join(home, "password")];
-    await mkdir(home, { mode: 0o700 });
-    await writeFile(password, this.password);
-    if (POSTGRES_USER.uid) await Promise.all([chmod(this.dir, 0o711), chown(home, POSTGRES_USER.uid, -1)]);
-    const options = { ...POSTGRES_USER, env: { LC_ALL: "C" } };
-    const locale = process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8";
-    const init = ["-D", data, "-N", "-U", "postgres", "-A", "scram-sha-256", "--pwfile", password, "--locale", locale];
-    assert.equal(await this.#spawn("servers", find("initdb"), init, options).ended, 0, this.logs.servers);
-    const serve = ["-D", data, "-F", "-h", "127.0.0.1", "-p", this.ports.postgres, "-k", ""];
-    this.#spawn("servers", join(folderOf("initdb"), "postgres"), serve, options);
-    await this.#until("Postgres", () => this.logs.servers.includes("database system is ready to accept connections"));
-  }
-
-  async close() {
-    await this.stop("api", "worker", "audit");
-    // Postgres takes SIGINT as "now", and SIGTERM as "when all clients have left".
-    await this.signal("SIGINT", "servers");
-    if (this.dir) await rm(this.dir, { recursive: true });
+  constructor() {
+    before(async () => {
+      this.dir = await mkdtemp(join(tmpdir(), "remit-site-"));
+      await chmod(this.dir, 0o711);
+      await mkdir(this.path("bin"));
+      await symlink(resolve(root, process.env.REMIT || "target/debug/remit"), this.path("bin/remit"));
+      for (const name of ["postgres", "nats", "redis"]) this.ports[name] = await freePort();
+    });
+    after(async () => {
+      for (const run of this.#running.reverse()) await run.stop("SIGINT");
+      await rm(this.dir, { recursive: true });
+    });
   }
 
   path(name) {
     return join(this.dir, name);
   }
 
-  databaseUrl(role) {
-    return `postgres://${role}:${this.password}@127.0.0.1:${this.ports.postgres}/remit`;
+  /** Returns the file's path. */
+  async write(name, text) {
+    await mkdir(dirname(this.path(name)), { recursive: true });
+    await writeFile(this.path(name), text);
+    return this.path(name);
   }
 
-  /** Runs a script in the site's folder, where Postgres's programs reach its server and `remit` is the one under test. */
-  shell(script, { env, input } = {}) {
-    // Debian links its programs from /usr/bin too, but an unpacked or Homebrew's Postgres has them only beside initdb.
-    const PATH = [folderOf("initdb"), process.env.PATH, dirname(find("pg_dump"))].join(delimiter);
-    const postgres = { PGHOST: "127.0.0.1", PGPORT: this.ports.postgres, PGPASSWORD: this.password };
-    const own = { PATH, SITE: this.dir, REMIT: remit, REMIT_URL: this.url };
-    const prelude = 'cd "$SITE"; remit() { "$REMIT" "$@"; }';
-    return start("sh", ["-ec", `${prelude}\n${script}`], { env: { ...postgres, ...own, ...env }, input }).ended;
+  start(program, args, { env, ...options } = {}) {
+    const own = { PATH: this.path("bin") + delimiter + PATH, XDG_CONFIG_HOME: this.path("config") };
+    const run = launch(program, args, { cwd: this.dir, env: { ...own, ...env }, ...options });
+    this.#running.push(run);
+    return run;
   }
 
-  /** The same, for a script that must succeed. Returns what it printed. */
-  async must(script, options) {
-    const { status, stdout, stderr } = await this.shell(script, options);
-    assert.equal(status, 0, `${script}\n${stdout}${stderr}`);
-    return stdout.trim();
+  /** Runs a program that must succeed, and returns its standard output. */
+  async run(program, args, options) {
+    const { status, stdout, output } = await this.start(program, args, options).ended;
+    assert.equal(status, 0, `${program} ${args.join(" ")}: ${output}`);
+    return stdout;
   }
 
-  sql(input, { role = "postgres", database = "remit" } = {}) {
-    return this.must(`psql -X -qAt -v ON_ERROR_STOP=1 -U ${role} ${database}`, { input });
+  /** Makes `NAME.crt` and `NAME.key`: an authority or, with `issuer`, a certificate for loopback. */
+  async certify(name, issuer) {
+    const key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-keyout", `${name}.key`];
+    const extensions = issuer
+      ? ["basicConstraints=CA:FALSE", "subjectAltName=IP:127.0.0.1", "extendedKeyUsage=serverAuth,clientAuth"]
+      : ["basicConstraints=critical,CA:TRUE"];
+    await this.run("openssl", [
+      ...["req", "-x509", "-config", "/dev/null", "-days", "1", "-subj", `/CN=${name}`, "-out", `${name}.crt`, ...key],
+      ...(issuer ? ["-CA", `${issuer}.crt`, "-CAkey", `${issuer}.key`] : []),
+      ...extensions.flatMap((extension) => ["-addext", extension]),
+    ]);
   }
 
-  /** Creates the roles, and an empty database whose owner is no superuser. */
-  async createDatabase() {
-    const roles = ROLES.map((role) => `CREATE ROLE ${role} LOGIN PASSWORD '${this.password}';`);
-    const database = `CREATE DATABASE remit OWNER remit_owner; REVOKE ALL ON DATABASE remit FROM PUBLIC;
-      GRANT CONNECT ON DATABASE remit TO ${ROLES};`;
-    await this.sql(roles.join("") + database, { database: "postgres" });
-  }
-
-  migrate() {
-    return this.must("remit migrate", { env: { REMIT_DATABASE_URL: this.databaseUrl("remit_owner") } });
-  }
-
-  /** Goes from empty servers to running services and the tenant, whose admin is Ada. */
-  async install() {
-    await this.createDatabase();
-    await this.migrate();
-    await this.serve("audit", "worker", "api");
-    const issuer = `--issuer ${ISSUER} --audience remit --jwks jwks.json`;
-    const env = { REMIT_TOKEN: this.token("operator", "operators") };
-    await this.must(`remit tenants create acme --admin user:ada ${issuer}`, { env });
-  }
-
-  /** Starts a process of each. If the API is among them, it returns once that is ready. */
-  async serve(...services) {
-    for (const service of services) this.launch(service);
-    if (!services.includes("api")) return;
-    const readiness = async () => (await fetch(`${this.url}/readyz`)).json();
-    await this.#until("the API", async () => (await readiness().catch(() => ({}))).status === "ready");
-  }
-
-  launch(service, more) {
-    const outward = { REMIT_VAULT_KEY: this.keys.vault, REMIT_ALLOW_NETWORKS: "127.0.0.1/32" };
-    const own = {
-      audit: { REMIT_AUDIT_KEYS: this.keys.audit },
-      worker: outward,
-      api: {
-        ...outward,
-        REMIT_LISTEN: `127.0.0.1:${this.ports.api}`,
-        REMIT_REDIS_URL: `redis://:${this.password}@127.0.0.1:${this.ports.redis}`,
-        REMIT_OPERATOR_ISSUER: ISSUER,
-        REMIT_OPERATOR_AUDIENCE: "operators",
-        REMIT_OPERATOR_JWKS: this.path("jwks.json"),
-        REMIT_PRINCIPAL_RATE: "1000",
-      },
-    };
-    const env = {
-      REMIT_DATABASE_URL: this.databaseUrl(`remit_${service}`),
-      REMIT_NATS_URL: `nats://${this.password}@127.0.0.1:${this.ports.nats}`,
-      ...own[service],
-      ...this.settings,
-      ...more,
-    };
-    this.#spawn(service, remit, [service], { env });
-  }
-
-  stop(...kinds) {
-    return this.signal("SIGTERM", ...kinds);
-  }
-
-  /** Returns once their processes have ended. */
-  async signal(signal, ...kinds) {
-    const chosen = this.#children.filter(({ kind }) => kinds.includes(kind));
-    this.#children = this.#children.filter((child) => !chosen.includes(child));
-    await Promise.all(chosen.map((child) => (child.kill(signal), child.ended)));
-  }
-
-  #spawn(kind, program, args, { env, ...options } = {}) {
-    const child = spawn(program, args, {
+  /** A new cluster, after `sql`, which has a statement a line. With `tls`, it asks for a client certificate too. */
+  async postgres(sql, { tls = false } = {}) {
+    const [initdb, data] = [server("initdb"), this.path("postgres")];
+    const postgres = join(dirname(initdb), "postgres");
+    const options = { ...NOBODY, cwd: "/", env: { LC_ALL: "C" } };
+    const own = (path) => chown(path, NOBODY.uid ?? -1, NOBODY.gid ?? -1);
+    await mkdir(data);
+    await own(data);
+    const locale = process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8";
+    await succeed(
+      initdb,
+      ["-D", data, "--no-sync", "--username=postgres", "--auth=reject", "--locale", locale],
+      options,
+    );
+    await succeed(postgres, ["--single", "-F", "-c", "exit_on_error=on", "-D", data, "postgres"], {
       ...options,
-      env: { ...process.env, ...env },
-      stdio: ["ignore", "pipe", "pipe"],
+      input: sql,
     });
-    const log = (text) => (this.logs[kind] += text);
-    for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", log);
-    const ended = new Promise((resolve) => child.on("error", log).on("close", resolve));
-    this.#children.push(Object.assign(child, { kind, ended }));
-    return child;
+
+    const rule = tls
+      ? "hostssl all all 127.0.0.1/32 scram-sha-256 clientcert=verify-ca"
+      : "host all all 127.0.0.1/32 scram-sha-256";
+    await writeFile(join(data, "pg_hba.conf"), `${rule}\n`);
+    for (const file of tls ? ["server.crt", "server.key", "ca.crt"] : []) {
+      await copyFile(this.path(file), join(data, file));
+      await own(join(data, file));
+    }
+    const args = ["-D", data, "-h", "127.0.0.1", "-p", `${this.ports.postgres}`, "-k", "", "-N", "200"];
+    await this.#serve(postgres, [...args, ...(tls ? ["-l", "-c", "ssl_ca_file=ca.crt"] : [])], options);
   }
 
-  #until(what, ask) {
-    return until(what, () => {
-      const failed = this.#children.find(({ exitCode }) => exitCode);
-      if (failed) assert.fail(`${failed.spawnfile} has ended: ${this.logs[failed.kind]}`);
-      return ask();
-    });
+  /** The configuration has the repository's `permissions.conf` beside it. */
+  async nats(configuration, ...args) {
+    await this.write("nats/permissions.conf", await readFile(join(root, "deploy/nats/permissions.conf")));
+    const file = await this.write("nats/nats.conf", configuration);
+    await this.#serve(server("nats-server"), [
+      "--config",
+      file,
+      "--addr",
+      "127.0.0.1",
+      "--port",
+      `${this.ports.nats}`,
+      ...args,
+    ]);
   }
 
-  token(user, aud = "remit") {
-    const iat = Math.floor(Date.now() / 1000);
-    const parts = [{ alg: "EdDSA" }, { iss: ISSUER, aud, sub: `user:${user}`, iat, exp: iat + 600 }];
-    const signed = parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
-    const key = createPrivateKey({ key: this.keys.issuer, format: "jwk" });
-    return `${signed}.${sign(null, Buffer.from(signed), key).toString("base64url")}`;
+  async redis(configuration, ...args) {
+    const file = await this.write("redis.conf", configuration);
+    await this.#serve(server("redis-server", "valkey-server"), [file, "--bind", "127.0.0.1", ...args]);
   }
 
-  /** Runs a user's script, which must succeed. */
-  as(user, script, input) {
-    return this.must(script, { env: { REMIT_TOKEN: this.token(user) }, input });
+  /** Starts `remit example`, and returns its URL. */
+  async example() {
+    const run = this.start("remit", ["example", "--port", "0"]);
+    return whileRunning(run, "its address", () => run.stderr.match(/http:\/\/127\.0\.0\.1:\d+(?=\. )/)?.[0]);
   }
 
-  /** Makes a user's request, which must succeed, and returns its answer. With a body, it is a POST. */
-  async ask(user, path, body, headers) {
-    const response = await fetch(this.url + path, {
-      method: body ? "POST" : "GET",
-      headers: { authorization: `Bearer ${this.token(user)}`, ...headers },
-      body: body && JSON.stringify(body),
-    });
-    const text = await response.text();
-    assert.ok(response.ok, `${path}: ${response.status} ${text}`);
-    return JSON.parse(text);
+  /**
+   * A container's `remit`, as a process. `files` has the text at each path that is mounted in it. Those move to a folder
+   * of its own, and each address that it listens on moves to a free port on loopback; `url` takes the first port.
+   */
+  async container({ args, env, files }) {
+    const home = await mkdtemp(this.path(`${args[0]}-`));
+    const move = (text) => Object.keys(files).reduce((moved, path) => moved.replaceAll(path, home + path), text);
+    for (const [path, text] of Object.entries(files)) {
+      await mkdir(dirname(home + path), { recursive: true });
+      await writeFile(home + path, move(text), { mode: 0o440 });
+    }
+    const [settings, ports] = [{}, {}];
+    for (const [name, value] of Object.entries(env)) {
+      const [, port] = value.match(/^0\.0\.0\.0:(\d+)$/) ?? [];
+      settings[name] = port ? `127.0.0.1:${(ports[port] = await freePort())}` : move(value);
+    }
+    return {
+      url: (port) => `http://127.0.0.1:${ports[port] ?? assert.fail(`nothing listens on ${port}`)}`,
+      start: (command = args, options = {}) => this.start("remit", command, { ...options, env: settings, cwd: home }),
+    };
   }
 
-  /** Returns Alice's run once it has that status. */
-  reach(status, { id }) {
-    return this.#until(`${id} to be ${status}`, async () => {
-      const run = await this.ask("alice", `/v1/runs/${id}`);
-      if (run.ended_at) assert.equal(run.status, status, JSON.stringify(run));
-      return run.status === status && run;
-    });
-  }
-
-  /** Fran approves what a run waits for. */
-  async approve({ id }) {
-    const { items } = await this.ask("fran", "/v1/approvals?status=pending");
-    const approval = items.find(({ run }) => run === id) ?? assert.fail(`${id} waits for no approval`);
-    await this.as("fran", `remit approvals approve ${approval.id}`);
-  }
-
-  /** Returns once every record so far is in the audit log. It takes a worker to clear the outbox. */
-  logged() {
-    return this.#until("an empty outbox", async () => (await this.sql("SELECT count(*) FROM outbox")) === "0");
+  #serve(program, args, options) {
+    const run = this.start(program, args, options);
+    return whileRunning(run, `${program} was ready`, () => /ready to accept|Server is ready/i.test(run.output));
   }
 }
