@@ -6,6 +6,7 @@ use async_nats::Request;
 use futures_util::StreamExt;
 use prost::Message;
 use remit_domain::TenantId;
+use remit_platform::Checkup;
 use remit_wire::{
     id,
     proto::{self, AuditAnswer, AuditQuestion, audit_answer::Says},
@@ -74,6 +75,18 @@ impl Bus {
         }
     }
 
+    pub async fn audit_answers(&self) -> bool {
+        self.ask_audit(uuid::Uuid::nil().into(), &proto::AuditQuery::default()).await.is_ok()
+    }
+
+    /// For `remit doctor`, which has only just begun to connect.
+    pub async fn examine_audit(&self, checkup: &mut Checkup) {
+        drop(tokio::time::timeout(PATIENCE, self.client.flush()).await);
+        let fault =
+            "The audit service does not answer. Start `remit audit` on the same NATS, and run `remit doctor audit`";
+        checkup.require("The audit service answers", (!self.audit_answers().await).then_some(fault));
+    }
+
     /// Answers one kind of question, until the connection closes.
     pub async fn answer_audit<Q: Question, E: Into<Unanswered>>(
         &self,
@@ -85,7 +98,8 @@ impl Bus {
         };
         let questions = self.listen::<AuditQuestion>(Q::SUBJECT.into(), Some("audit")).await?;
         let answering = questions.for_each_concurrent(AT_ONCE, async |(asked, reply_to)| {
-            let Some(reply_to) = reply_to else { return };
+            // An asker could otherwise have this service publish where only it may, as on the subject of receipts.
+            let Some(reply_to) = reply_to.filter(|subject| subject.starts_with("_INBOX")) else { return };
             let says = match answer(asked).await {
                 Ok(answer) => Says::Answer(answer.encode_to_vec()),
                 Err(Unanswered::Unavailable(cause)) => Says::Unavailable(cause),

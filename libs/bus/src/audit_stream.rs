@@ -18,7 +18,7 @@ use tokio::sync::mpsc;
 use crate::{Bus, Error};
 
 const STREAM: &str = "REMIT_AUDIT";
-const RECORDS: &str = "remit.audit.records";
+pub const RECORDS: &str = "remit.audit.records";
 const LOGGED: &str = "remit.audit.logged";
 const LOGGED_BEFORE: &str = "remit.audit.logged_before";
 /// Half of NATS's default `max_payload`, past which it closes the connection.
@@ -66,7 +66,10 @@ impl Bus {
     }
 
     /// Creates the stream and its consumer if they are missing. After an error, call this again.
-    pub async fn audit_deliveries(&self) -> Result<BoxStream<'static, Result<AuditDelivery, Error>>, Error> {
+    pub async fn audit_deliveries(
+        &self,
+        replicas: usize,
+    ) -> Result<BoxStream<'static, Result<AuditDelivery, Error>>, Error> {
         // The outbox sends again whatever these limits drop.
         let config = stream::Config {
             name: STREAM.into(),
@@ -74,6 +77,7 @@ impl Bus {
             retention: RetentionPolicy::WorkQueue,
             max_age: Duration::from_secs(600),
             max_bytes: 256 << 20,
+            num_replicas: replicas,
             ..Default::default()
         };
         let stream = jetstream::new(self.client.clone()).get_or_create_stream(config).await.map_err(Error::of)?;

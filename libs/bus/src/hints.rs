@@ -11,6 +11,8 @@ use remit_wire::{Live, Wire, proto};
 
 use crate::{Bus, Error};
 
+/// What the subjects of wake-ups start with.
+pub const WORK: &str = "remit.work";
 const WORK_READY: &str = "remit.work.ready";
 
 fn mail_subject(worker: WorkerId) -> String {

@@ -4,18 +4,22 @@
 
 mod audit_log;
 mod audit_stream;
+mod connect;
 mod hints;
 
 use std::time::Duration;
 
-use async_nats::{Client, ConnectOptions, Subject, connection::State};
+use async_nats::{Client, ConnectOptions, Event, Subject, connection::State};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
+use remit_platform::{Nats, Service, Unfit};
 use tokio::sync::mpsc;
 
 pub use crate::{
     audit_log::{Question, Unanswered},
-    audit_stream::AuditDelivery,
+    audit_stream::{AuditDelivery, RECORDS},
+    connect::{check, examine},
+    hints::WORK,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -35,24 +39,22 @@ pub struct Bus {
 }
 
 impl Bus {
-    /// Returns before NATS is up, and reconnects for ever. The URL may hold `user:password@` or `token@`.
-    pub async fn connect(url: &str, service: &str) -> Result<Self, Error> {
-        let mut url: url::Url =
-            url.parse().map_err(|_| Error::of("REMIT_NATS_URL is not a URL such as nats://host:4222"))?;
-        let options = match (url.username(), url.password()) {
-            ("", _) => ConnectOptions::new(),
-            (token, None) => ConnectOptions::with_token(token.into()),
-            (user, Some(password)) => ConnectOptions::with_user_and_password(user.into(), password.into()),
+    /// Returns before NATS is up, and reconnects for ever. [`check`] finds the settings that NATS refuses.
+    pub async fn connect(nats: &Nats, service: Service) -> Result<Self, Unfit> {
+        let lasting = |options: ConnectOptions| {
+            options
+                .retry_on_initial_connect()
+                .reconnect_delay_callback(|attempts| Duration::from_millis(50) * attempts.min(20) as u32)
+                // A server that has frozen is left for another after three of these.
+                .ping_interval(Duration::from_secs(2))
+                .subscription_capacity(4096)
+                .event_callback(async |event| {
+                    if let Event::ServerError(error) = event {
+                        tracing::warn!("NATS refused something: {error}");
+                    }
+                })
         };
-        let _ = (url.set_username(""), url.set_password(None));
-        let client = options
-            .name(format!("remit-{service}"))
-            .retry_on_initial_connect()
-            .reconnect_delay_callback(|attempts| Duration::from_millis(50) * attempts.min(20) as u32)
-            .subscription_capacity(4096)
-            .connect(url.as_str())
-            .await
-            .map_err(Error::of)?;
+        let client = connect::open(nats, service, lasting).await?;
 
         let (outgoing, mut queue) = mpsc::channel::<(Subject, Bytes)>(16_384);
         let publisher = client.clone();

@@ -64,6 +64,7 @@ words! {
         VerdictsRead = "verdicts.read",
         AuditRead = "audit.read",
         AuditCheck = "audit.check",
+        DatabaseRestore = "database.restore",
         LogAdopt = "log.adopt",
         SinkSet = "sink.set",
         SinkDelete = "sink.delete",

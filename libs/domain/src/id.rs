@@ -76,6 +76,11 @@ ids! {
     WorkerId = "wrk_";
 }
 
+impl PrincipalId {
+    /// Stands for the operator where something must have an author. No principal has it.
+    pub const OPERATOR: Self = Self(Uuid::max());
+}
+
 /// A W3C trace id: the caller's, or one made for the request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TraceId(pub Uuid);

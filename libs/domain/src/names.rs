@@ -3,6 +3,9 @@
 use crate::{Directory, Invalid, Label, Party, PrincipalId, PrincipalKind, PrincipalName, Scope, Source, Who};
 
 pub fn principal(directory: &Directory, id: PrincipalId) -> String {
+    if id == PrincipalId::OPERATOR {
+        return "operator".into();
+    }
     directory.name_of(id).map_or_else(|| id.to_string(), |name| name.to_string())
 }
 

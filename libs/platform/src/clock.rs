@@ -13,3 +13,8 @@ pub fn now() -> Timestamp {
 pub fn new_id<Id: From<Uuid>>() -> Id {
     Uuid::now_v7().into()
 }
+
+/// When `new_id` made this id, to the millisecond.
+pub fn time_of(id: Uuid) -> Timestamp {
+    Timestamp::from_micros((id.as_u64_pair().0 >> 16).cast_signed() * 1000)
+}

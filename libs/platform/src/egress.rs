@@ -15,6 +15,8 @@ use reqwest::{
 };
 use url::{Host, Url};
 
+use crate::trace::{self, Place};
+
 #[derive(Debug, thiserror::Error)]
 #[error("its address is not public, and the operator has not allowed it (REMIT_ALLOW_NETWORKS)")]
 pub struct Forbidden;
@@ -69,7 +71,9 @@ impl Egress {
             Some(Host::Domain(_)) | None => true,
         };
         let client = if connection == Connection::Fresh { &self.fresh } else { &self.pooled };
-        allowed.then(|| client.request(method, url)).ok_or(Forbidden)
+        let request = allowed.then(|| client.request(method, url)).ok_or(Forbidden)?;
+        let traceparent = trace::here().and_then(Place::traceparent);
+        Ok(traceparent.into_iter().fold(request, |request, value| request.header("traceparent", value)))
     }
 }
 

@@ -10,9 +10,11 @@ use redis::{
     aio::{ConnectionManager, ConnectionManagerConfig},
 };
 
+use crate::{Redis, Unfit};
+
 /// The generic cell rate algorithm, over both keys at once, so that a refused request uses up neither allowance.
 /// A key holds the time at which its allowance is whole again. Up to one second's worth may be spent in a burst.
-const ADMIT: &str = r"
+pub(crate) const ADMIT: &str = r"
 local time = redis.call('TIME')
 local now = time[1] * 1e6 + time[2]
 local whole = {}
@@ -52,13 +54,14 @@ pub struct RateLimiter {
 }
 
 impl RateLimiter {
-    pub fn open(url: &str, rates: Rates) -> RedisResult<Self> {
+    pub fn open(redis: &Redis, rates: Rates) -> Result<Self, Unfit> {
         let patience = Some(Duration::from_millis(500));
         let config = ConnectionManagerConfig::new()
             .set_number_of_retries(0)
             .set_connection_timeout(patience)
             .set_response_timeout(patience);
-        let redis = ConnectionManager::new_lazy_with_config(redis::Client::open(url)?, config)?;
+        let redis = ConnectionManager::new_lazy_with_config(redis.client()?, config)
+            .map_err(|error| Unfit::wrong("REMIT_REDIS_URL", error))?;
         Ok(Self { redis, script: Script::new(ADMIT), rates, failing: AtomicBool::new(false) })
     }
 

@@ -4,7 +4,6 @@
 //! credential's name are associated data, so a row that is copied to another tenant or name does not open.
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
-use base64::{Engine, engine::general_purpose::STANDARD};
 use remit_domain::{CredentialName, TenantId};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -12,7 +11,7 @@ const FORMAT: u8 = 1;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum VaultError {
-    #[error("REMIT_VAULT_KEY must be 32 bytes in Base64; `openssl rand -base64 32` makes such a key")]
+    #[error("the key cannot be used")]
     BadKey,
     #[error("the secret could not be encrypted")]
     Seal,
@@ -24,9 +23,8 @@ pub enum VaultError {
 pub struct Vault(RandomizedNonceKey);
 
 impl Vault {
-    pub fn new(key: &SecretString) -> Result<Self, VaultError> {
-        let bytes = STANDARD.decode(key.expose_secret().trim()).map_err(|_| VaultError::BadKey)?;
-        RandomizedNonceKey::new(&AES_256_GCM, &bytes).map(Self).map_err(|_| VaultError::BadKey)
+    pub fn new(key: &[u8; 32]) -> Result<Self, VaultError> {
+        RandomizedNonceKey::new(&AES_256_GCM, key).map(Self).map_err(|_| VaultError::BadKey)
     }
 
     pub fn seal(&self, tenant: TenantId, name: &CredentialName, secret: &SecretString) -> Result<Vec<u8>, VaultError> {
@@ -56,7 +54,7 @@ mod tests {
 
     #[test]
     fn a_secret_opens_only_with_its_key_tenant_and_name() {
-        let vault = |byte: u8| Vault::new(&STANDARD.encode([byte; 32]).into()).unwrap();
+        let vault = |byte: u8| Vault::new(&[byte; 32]).unwrap();
         let (tenant, name) = (new_id(), "billing".parse().unwrap());
         let sealed = vault(1).seal(tenant, &name, &"hunter2".into()).unwrap();
         assert_eq!(vault(1).open(tenant, &name, &sealed).unwrap().expose_secret(), "hunter2");

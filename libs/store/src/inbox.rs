@@ -13,6 +13,8 @@ pub struct Delivery {
     pub session: SessionId,
     /// The worker that holds the session. With none, any worker will do.
     pub worker: Option<WorkerId>,
+    /// The run that the mail begins, if it is an input.
+    pub begins: Option<RunId>,
     journal_length: i64,
 }
 
@@ -43,6 +45,7 @@ impl TenantTx {
         {
             self.cite(session, label).await?;
         }
-        Ok(Delivery { session, worker: worker.map(WorkerId::from), journal_length })
+        let begins = matches!(mail.says, Says::Input(_)).then_some(run);
+        Ok(Delivery { session, worker: worker.map(WorkerId::from), begins, journal_length })
     }
 }

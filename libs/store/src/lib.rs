@@ -5,6 +5,7 @@
 
 mod access;
 mod approvals;
+mod backlog;
 mod cache;
 mod compliance;
 mod delegation;
@@ -16,9 +17,11 @@ mod idempotency;
 mod identity;
 mod inbox;
 mod journal;
+mod migrate;
 mod notices;
 mod outbox;
 mod questions;
+mod recovery;
 mod runs;
 mod scim;
 mod sessions;
@@ -30,16 +33,19 @@ mod usage;
 mod verdicts;
 mod webhooks;
 
-use std::sync::Arc;
+use std::{
+    collections::HashSet,
+    sync::{Arc, RwLock},
+};
 
-use remit_platform::{Servers, postgres::Database};
+use remit_platform::postgres::Database;
 use remit_wire::SealedRecord;
-use sqlx::{Connection, PgConnection};
 use tokio::sync::mpsc;
 
 pub use crate::{
     access::{Access, Toolkit},
     approvals::{ApprovalCard, ApprovalFilter, Undecided, Vote},
+    backlog::Backlog,
     compliance::*,
     delegation::Delegator,
     documents::{TooManyWords, Upload},
@@ -50,6 +56,7 @@ pub use crate::{
     identity::*,
     inbox::Delivery,
     journal::{Commit, Hold, Lease, Renewal, Ticket},
+    migrate::migrate,
     notices::{Notice, NoticeOutcome},
     questions::QuestionCard,
     runs::{RunRow, SessionFull},
@@ -72,6 +79,7 @@ struct Inner {
     /// One tenant's commits can fill the pool, and every tenant's leases must still be renewed.
     for_leases: Database,
     committed_records: mpsc::Sender<SealedRecord>,
+    full_queues: RwLock<HashSet<remit_domain::TenantId>>,
     people: cache::Cache<People>,
     toolkits: cache::Cache<Toolkit>,
     overrides: cache::Cache<remit_kernel::Overrides>,
@@ -80,17 +88,17 @@ struct Inner {
 
 impl Store {
     /// Each audit record is offered to `committed_records` once it is durable, so that it can be sent at once.
-    pub fn open(servers: &Servers, committed_records: mpsc::Sender<SealedRecord>) -> Result<Self> {
-        let database = Database::open(servers)?;
-        Ok(Self(Arc::new(Inner {
+    pub fn open(database: Database, committed_records: mpsc::Sender<SealedRecord>) -> Self {
+        Self(Arc::new(Inner {
             for_leases: database.reserve(),
             database,
             committed_records,
+            full_queues: RwLock::default(),
             people: cache::Cache::new(),
             toolkits: cache::Cache::new(),
             overrides: cache::Cache::new(),
             catalogs: cache::Cache::new(),
-        })))
+        }))
     }
 
     pub async fn ping(&self) -> Result<()> {
@@ -111,11 +119,4 @@ fn search_words(words: &str) -> String {
         }
     };
     words.char_indices().map(dash).collect()
-}
-
-/// Brings the schema up to date. `url` must be for the role that owns it.
-pub async fn migrate(url: &str) -> Result<()> {
-    let mut connection = PgConnection::connect(url).await?;
-    sqlx::migrate!("../../migrations").run(&mut connection).await.map_err(sqlx::Error::from)?;
-    Ok(connection.close().await?)
 }

@@ -33,6 +33,8 @@ pub enum SessionFull {
     Entries,
     /// The tenant has as many active runs as it allows.
     Tenant(i64),
+    /// As many of the tenant's sessions wait for a worker as the operator allows.
+    Queue,
 }
 
 #[derive(sqlx::FromRow)]
@@ -58,6 +60,9 @@ impl TenantTx {
         input: Input,
         by: Actor,
     ) -> Result<Result<(RunRow, Delivery), SessionFull>> {
+        if self.has_full_queue() {
+            return Ok(Err(SessionFull::Queue));
+        }
         let now = clock::now();
         let run = RunRow {
             id: clock::new_id(),

@@ -3,11 +3,11 @@
 use remit_domain::{About, Action, Actor, AuditEvent, RecordId, SessionId, TenantId};
 use remit_platform::{
     clock,
-    postgres::{IDLE_LIMIT, Mode, epoch_lock},
+    postgres::{IDLE_LIMIT, Mode, Transaction, epoch_lock},
     trace,
 };
 use remit_wire::SealedRecord;
-use sqlx::{PgConnection, Postgres, Transaction};
+use sqlx::PgConnection;
 use uuid::Uuid;
 
 use crate::{Error, Result, Store, journal::salted_hash};
@@ -17,7 +17,7 @@ use crate::{Error, Result, Store, journal::salted_hash};
 pub struct TenantTx {
     store: Store,
     tenant: TenantId,
-    tx: Transaction<'static, Postgres>,
+    tx: Transaction,
     records: Vec<(Uuid, SealedRecord)>,
     /// It has changed something that must not outlast the tenant.
     needs_tenant: bool,
@@ -67,6 +67,10 @@ impl Store {
 impl TenantTx {
     pub(crate) fn connection(&mut self) -> &mut PgConnection {
         &mut self.tx
+    }
+
+    pub(crate) fn has_full_queue(&self) -> bool {
+        self.store.has_full_queue(self.tenant)
     }
 
     /// The record commits with the transaction, or not at all.
@@ -158,7 +162,7 @@ impl TenantTx {
                 directory_version = directory_version + $2::bool::int, catalog_version = catalog_version + $3::bool::int,
                 controls_version = controls_version + $4::bool::int, max_active_runs = coalesce($5, max_active_runs),
                 retention_days = coalesce($6, retention_days)
-             WHERE deleted_at IS NULL",
+             WHERE tenant_id = current_tenant() AND deleted_at IS NULL",
         )
         .bind(moves_epoch)
         .bind(names || rights)

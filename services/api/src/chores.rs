@@ -31,6 +31,7 @@ async fn tend(api: &Data<Api>, tenant: TenantId) -> Result<()> {
     let mut lines = pin!(check(api.clone(), tenant, None));
     while let Some(line) = lines.try_next().await? {
         if let CheckLine::Fault(fault) = line {
+            api.metrics.log_fault();
             tracing::error!(%tenant, "the audit log has a fault: {}", fault.detail);
         }
     }

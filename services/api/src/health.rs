@@ -1,9 +1,10 @@
 //! The routes that need no token.
 
-use std::time::Duration;
-
 use actix_web::{HttpResponse, web::Data};
-use remit_wire::proto::AuditQuery;
+use remit_platform::{
+    Service,
+    monitor::{self, Monitored, soon},
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -15,7 +16,8 @@ struct Alive {
 }
 
 /// Each part is true if it answers.
-#[derive(Serialize, ToSchema)]
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it describes what `monitor::Readiness` writes")]
 struct Readiness {
     /// `ready`; `degraded`, if only the database is sure; or `unavailable`.
     status: &'static str,
@@ -37,19 +39,27 @@ pub(crate) async fn healthz() -> HttpResponse {
     (status = 503, description = "They cannot.", body = Readiness),
 ))]
 pub(crate) async fn readyz(api: Data<Api>) -> HttpResponse {
-    async fn soon(check: impl Future<Output = bool>) -> bool {
-        tokio::time::timeout(Duration::from_secs(1), check).await.unwrap_or(false)
+    api.readiness().await.response()
+}
+
+/// Probes are never refused for load, and are left out of traces and metrics.
+pub(crate) fn is_probe(path: &str) -> bool {
+    matches!(path, "/healthz" | "/readyz")
+}
+
+impl Monitored for Api {
+    const SERVICE: Service = Service::Api;
+
+    async fn readiness(&self) -> monitor::Readiness {
+        let postgres = soon(async { self.store.ping().await.is_ok() });
+        let (postgres, redis, audit) =
+            tokio::join!(postgres, soon(self.limiter.is_up()), soon(self.bus.audit_answers()));
+        monitor::Readiness { postgres, others: vec![("nats", self.bus.is_up()), ("redis", redis), ("audit", audit)] }
     }
-    let audit = async { api.bus.ask_audit(uuid::Uuid::nil().into(), &AuditQuery::default()).await.is_ok() };
-    let (postgres, redis, audit) =
-        tokio::join!(soon(async { api.store.ping().await.is_ok() }), soon(api.limiter.is_up()), soon(audit));
-    let nats = api.bus.is_up();
-    let (mut response, status) = match (postgres, nats && redis && audit) {
-        (true, true) => (HttpResponse::Ok(), "ready"),
-        (true, false) => (HttpResponse::Ok(), "degraded"),
-        (false, _) => (HttpResponse::ServiceUnavailable(), "unavailable"),
-    };
-    response.json(Readiness { status, postgres, nats, redis, audit })
+
+    async fn before_scrape(&self) {
+        self.metrics.open.set(self.room.open_requests() as i64);
+    }
 }
 
 /// This document.

@@ -13,13 +13,16 @@ mod definitions;
 mod documents;
 mod doors;
 mod entries;
+mod examine;
 mod grants;
 mod health;
 mod http;
 mod identity;
 mod lifecycle;
 mod manifest;
+mod observe;
 mod output;
+mod overload;
 mod policy;
 mod questions;
 mod reference;
@@ -36,25 +39,29 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use actix_web::{
     HttpServer,
+    dev::Server,
     http::{StatusCode, header::RETRY_AFTER},
     middleware::{DefaultHeaders, from_fn},
     web::Data,
 };
-use anyhow::Context;
 use remit_bus::Bus;
 use remit_domain::{limits, names};
 use remit_platform::{
-    RateLimiter, Rates, Servers, Vault, VaultKey,
+    Common, RateLimiter, Rates, Redis, Service, Unfit, Vault, VaultKey, clock,
     egress::{Egress, Networks},
+    monitor::{self, Registry},
+    postgres::Database,
+    telemetry::{self, Span},
+    trace, wait_for,
 };
 use remit_store::{Delivery, Store, TenantTx};
-use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 pub use crate::{
     auth::dev,
     documents::extract,
+    examine::examine,
     manifest::{read_document, schema as manifest_schema},
     routes::openapi,
 };
@@ -68,10 +75,11 @@ pub struct Settings {
     #[arg(long, env = "REMIT_LISTEN", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
     #[command(flatten)]
-    servers: Servers,
-    /// Redis, which counts requests for the rate limits
-    #[arg(long, env = "REMIT_REDIS_URL", hide_env_values = true)]
-    redis_url: SecretString,
+    common: Common,
+    #[command(flatten)]
+    redis: Redis,
+    #[command(flatten)]
+    bounds: overload::Bounds,
     #[command(flatten)]
     rates: Rates,
     #[command(flatten)]
@@ -93,6 +101,8 @@ struct Api {
     vault: Vault,
     verifier: auth::Verifier,
     long_jobs: Arc<Semaphore>,
+    room: overload::Room,
+    metrics: observe::Metrics,
     refusals: auth::Refusals,
     /// Ends waits and streams, so that their clients move to another process.
     stop: CancellationToken,
@@ -118,30 +128,61 @@ impl Api {
     /// Call this once the mail has committed.
     fn deliver(&self, delivery: Delivery) {
         self.bus.wake(delivery.worker, delivery.session);
+        if let (Some(run), Some(request)) = (delivery.begins, trace::here()) {
+            let start = clock::time_of(run.uuid());
+            telemetry::send(request.handing_over(run), || {
+                Span::messaging("send", remit_bus::WORK, start, clock::now())
+            });
+        }
     }
 }
 
 /// Serves until `stop`, and then finishes the requests in hand.
 pub async fn run(settings: Settings, stop: CancellationToken) -> anyhow::Result<()> {
-    let bus = Bus::connect(settings.servers.nats_url.expose_secret(), "api").await?;
+    let (common, mut registry) = (&settings.common, Registry::default());
+    let _telemetry = common.telemetry.start(Service::Api)?;
+    let bus = Bus::connect(&common.nats, Service::Api).await?;
     let api = Data::new(Api {
-        store: Store::open(&settings.servers, bus.audit_sender()).context("REMIT_DATABASE_URL")?,
+        store: Store::open(Database::open(common, Service::Api)?, bus.audit_sender()),
         bus: bus.clone(),
-        limiter: RateLimiter::open(settings.redis_url.expose_secret(), settings.rates).context("REMIT_REDIS_URL")?,
-        vault: settings.vault.open()?,
-        verifier: auth::Verifier::new(&settings.trust, Egress::new(&settings.networks)?)?,
+        limiter: RateLimiter::open(&settings.redis, settings.rates)?,
+        vault: settings.vault.open(common)?,
+        verifier: auth::Verifier::new(&settings.trust, Egress::new(&settings.networks)?, common.development)?,
         long_jobs: Arc::new(Semaphore::new(limits::REPLAYS)),
+        room: overload::Room::new(settings.bounds),
+        metrics: observe::Metrics::new(&mut registry),
         refusals: auth::Refusals::default(),
         stop: stop.clone(),
     });
-    let chores = chores::run(api.clone(), Duration::from_secs(settings.chore_seconds));
+    let server = listen(api.clone(), settings.listen)?;
+    tracing::info!(address = %settings.listen, "the API has started");
+    let in_the_background = async {
+        wait_for(async || common.postgres.check(Service::Api).await).await?;
+        let chores = chores::run(api.clone(), Duration::from_secs(settings.chore_seconds));
+        Ok::<_, Unfit>(tokio::join!(chores, overload::watch_queues(&api)).0)
+    };
+    tokio::select! {
+        ended = server => ended?,
+        Err(unfit) = in_the_background => Err(unfit)?,
+        Err(unfit) = wait_for(async || remit_bus::check(&common.nats, Service::Api).await) => Err(unfit)?,
+        Err(unfit) = wait_for(async || settings.redis.check().await) => Err(unfit)?,
+        Err(unfit) = monitor::serve(common.monitor_listen, api.clone().into_inner(), registry) => Err(unfit)?,
+    }
+    bus.flush().await;
+    Ok(())
+}
+
+fn listen(api: Data<Api>, address: SocketAddr) -> Result<Server, Unfit> {
+    let stop = api.stop.clone();
     let app = move || {
         let headers =
             DefaultHeaders::new().add(("Cache-Control", "no-store")).add(("X-Content-Type-Options", "nosniff"));
         actix_web::App::new()
             .app_data(api.clone())
+            .wrap(from_fn(overload::admit))
             .wrap(from_fn(routes::reword_problems))
             .wrap(headers)
+            .wrap(from_fn(observe::observe))
             .configure(routes::configure)
     };
     let server = HttpServer::new(app)
@@ -149,12 +190,6 @@ pub async fn run(settings: Settings, stop: CancellationToken) -> anyhow::Result<
         .tcp_nodelay(true)
         .shutdown_signal(stop.cancelled_owned())
         .shutdown_timeout(5);
-    let server = server.bind(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
-    tracing::info!(address = %settings.listen, "the API has started");
-    tokio::select! {
-        ended = server.run() => ended?,
-        never = chores => match never {},
-    }
-    bus.flush().await;
-    Ok(())
+    let wrong = |error| Unfit::wrong("REMIT_LISTEN", format!("cannot listen on {address}: {error}"));
+    Ok(server.bind(address).map_err(wrong)?.run())
 }

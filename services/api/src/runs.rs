@@ -268,6 +268,11 @@ pub(crate) fn full(reason: SessionFull) -> Problem {
             );
             Problem::new(StatusCode::TOO_MANY_REQUESTS, "too_many_runs", detail).with_header(RETRY_AFTER, 1)
         }
+        SessionFull::Queue => {
+            let detail =
+                "As many of the tenant's sessions wait for a worker as the operator allows. Try again shortly.";
+            Problem::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", detail).with_header(RETRY_AFTER, 5)
+        }
         SessionFull::Entries => Problem::conflict(
             "session_full",
             format!("The session has reached {} entries. Start a new one.", limits::SESSION_ENTRIES),

@@ -1,27 +1,31 @@
 //! The signing keys. Each tenant's are derived from the service's, so none is stored, and a tenant's key can vouch
 //! for no other tenant's log.
 
-use anyhow::Context;
 use aws_lc_rs::hmac;
-use base64::{Engine, prelude::BASE64_STANDARD};
 use remit_domain::TenantId;
+use remit_platform::{Common, Unfit, keys};
 use remit_tlog::{Fault, Signer, origin};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
+
+remit_platform::secret! {
+    /// Sign checkpoints: each is 32 random bytes in Base64, the newest first, with commas between
+    pub(crate) struct AuditKeys(audit_keys = "REMIT_AUDIT_KEYS");
+}
+
+impl AuditKeys {
+    pub(crate) fn open(&self, common: &Common) -> Result<Keys, Unfit> {
+        let key = |text: &str| {
+            Ok(hmac::Key::new(hmac::HMAC_SHA256, &keys::read("REMIT_AUDIT_KEYS", text, common.development)?))
+        };
+        let given = self.read()?;
+        given.expose_secret().split(',').map(key).collect::<Result<_, _>>().map(Keys)
+    }
+}
 
 /// Newest first.
 pub(crate) struct Keys(Vec<hmac::Key>);
 
 impl Keys {
-    pub(crate) fn read(setting: &SecretString) -> anyhow::Result<Self> {
-        let key = |text: &str| {
-            let bytes = BASE64_STANDARD.decode(text.trim()).ok().filter(|bytes| bytes.len() == 32)?;
-            Some(hmac::Key::new(hmac::HMAC_SHA256, &bytes))
-        };
-        let keys = setting.expose_secret().split(',').map(key).collect::<Option<_>>();
-        keys.map(Self)
-            .context("each of REMIT_AUDIT_KEYS must be 32 bytes in Base64; `openssl rand -base64 32` makes one")
-    }
-
     pub(crate) fn of(&self, tenant: TenantId) -> Result<Vec<Signer>, Fault> {
         let origin = origin(tenant);
         self.0.iter().map(|key| Signer::new(origin.clone(), hmac::sign(key, origin.as_bytes()).as_ref())).collect()

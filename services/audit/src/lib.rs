@@ -9,32 +9,78 @@ mod inspect;
 mod intake;
 mod keys;
 mod log;
+mod observe;
 mod postings;
 mod prove;
 mod search;
 mod upkeep;
 
+use std::sync::Arc;
+
 use remit_bus::Bus;
-use remit_platform::{Servers, postgres::Database};
-use secrecy::{ExposeSecret, SecretString};
+use remit_platform::{
+    Checkup, Common, Service,
+    monitor::{self, Monitored, Readiness, Registry, soon},
+    postgres::{self, Database},
+    wait_for,
+};
 use tokio_util::sync::CancellationToken;
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
     #[command(flatten)]
-    servers: Servers,
-    /// Sign checkpoints: each is 32 random bytes in Base64, the newest first, with commas between
-    #[arg(long, env = "REMIT_AUDIT_KEYS", hide_env_values = true)]
-    audit_keys: SecretString,
+    common: Common,
+    #[command(flatten)]
+    keys: keys::AuditKeys,
+    /// Copies of the audit stream that NATS keeps, when this service creates it
+    #[arg(long, env = "REMIT_NATS_REPLICAS", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=5))]
+    nats_replicas: u8,
     /// After a key was lost: sign, as they stand, the logs that no given key has signed, and say so in each
     #[arg(long)]
     adopt_logs: bool,
 }
 
+/// What all of the service's tasks share.
+struct Audit {
+    log: log::Log,
+    bus: Bus,
+    for_probes: Database,
+    metrics: observe::Metrics,
+}
+
+impl Monitored for Audit {
+    const SERVICE: Service = Service::Audit;
+
+    async fn readiness(&self) -> Readiness {
+        Readiness { postgres: soon(self.for_probes.is_up()).await, others: vec![("nats", self.bus.is_up())] }
+    }
+}
+
 /// Stopping needs no care: a record that was not confirmed is sent again, and one that was logged is not logged twice.
 pub async fn run(settings: Settings, stop: CancellationToken) -> anyhow::Result<()> {
-    let log = log::Log::new(Database::open(&settings.servers)?, keys::Keys::read(&settings.audit_keys)?);
-    let bus = Bus::connect(settings.servers.nats_url.expose_secret(), "audit").await?;
+    let (common, mut registry) = (&settings.common, Registry::default());
+    let _telemetry = common.telemetry.start(Service::Audit)?;
+    let database = Database::open(common, Service::Audit)?;
+    let audit = Arc::new(Audit {
+        for_probes: database.reserve(),
+        log: log::Log::new(database, settings.keys.open(common)?),
+        bus: Bus::connect(&common.nats, Service::Audit).await?,
+        metrics: observe::Metrics::new(&mut registry),
+    });
+    let working = async {
+        wait_for(async || common.postgres.check(Service::Audit).await).await?;
+        work(&audit, &settings).await
+    };
+    tokio::select! {
+        () = stop.cancelled() => Ok(()),
+        ended = working => ended,
+        Err(unfit) = wait_for(async || remit_bus::check(&common.nats, Service::Audit).await) => Err(unfit.into()),
+        Err(unfit) = monitor::serve(common.monitor_listen, audit.clone(), registry) => Err(unfit.into()),
+    }
+}
+
+async fn work(audit: &Audit, settings: &Settings) -> anyhow::Result<()> {
+    let Audit { log, bus, .. } = audit;
     let answering = async {
         tokio::try_join!(
             bus.answer_audit(async |tenant, query| log.page(tenant, query).await),
@@ -47,9 +93,16 @@ pub async fn run(settings: Settings, stop: CancellationToken) -> anyhow::Result<
     };
     tracing::info!("the audit service has started");
     tokio::select! {
-        () = stop.cancelled() => Ok(()),
         ended = answering => Ok(ended.map(drop)?),
-        never = intake::run(&bus, &log) => match never {},
-        never = upkeep::run(&log, settings.adopt_logs) => match never {},
+        never = intake::run(audit, settings.nats_replicas.into()) => match never {},
+        never = upkeep::run(log, settings.adopt_logs) => match never {},
     }
+}
+
+pub async fn examine(Settings { common, keys, .. }: Settings) -> Checkup {
+    let mut checkup = Checkup::of(&common);
+    checkup.pass("The audit keys can be used", keys.open(&common));
+    postgres::examine(&common, Service::Audit, &mut checkup).await;
+    remit_bus::examine(&common.nats, Service::Audit, &mut checkup).await;
+    checkup
 }

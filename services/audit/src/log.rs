@@ -4,10 +4,9 @@ use std::{collections::HashMap, ops::Range};
 
 use remit_bus::Unanswered;
 use remit_domain::{TenantId, Timestamp};
-use remit_platform::postgres::{Database, Mode};
+use remit_platform::postgres::{Database, Mode, Transaction};
 use remit_tlog::{Checkpoint, Fault, Hash, Node, Signer, Tree, VerifierKey, cover, origin};
 use remit_wire::proto::AuditItem;
-use sqlx::{Postgres, Transaction};
 use time::OffsetDateTime;
 use uuid::Uuid;
 
@@ -41,7 +40,7 @@ pub(crate) struct Log {
 }
 
 pub(crate) struct Open {
-    pub(crate) tx: Transaction<'static, Postgres>,
+    pub(crate) tx: Transaction,
     pub(crate) tenant: TenantId,
     pub(crate) signers: Vec<Signer>,
     pub(crate) size: u64,
@@ -93,12 +92,7 @@ impl Log {
         Ok((self.open(tx, tenant, (size, peaks, note))?, now.into()))
     }
 
-    fn open(
-        &self,
-        tx: Transaction<'static, Postgres>,
-        tenant: TenantId,
-        (size, peaks, note): (i64, Vec<u8>, String),
-    ) -> Result<Open> {
+    fn open(&self, tx: Transaction, tenant: TenantId, (size, peaks, note): (i64, Vec<u8>, String)) -> Result<Open> {
         Ok(Open {
             tx,
             tenant,

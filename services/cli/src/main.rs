@@ -3,11 +3,14 @@
 mod client;
 mod demo;
 mod dev;
+mod environment;
+mod operate;
 
-use std::process::ExitCode;
+use std::{ffi::OsString, io::Write, process::ExitCode};
 
-use clap::{Parser, Subcommand};
-use remit_platform::{on_signal, telemetry};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use remit_platform::on_signal;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 
 /// Governed, durable agent runs for organizations.
@@ -38,18 +41,23 @@ enum Command {
         command: Option<Audit>,
     },
     /// Run the API service
-    Api(remit_api::Settings),
+    Api(Box<remit_api::Settings>),
     /// Run a worker
     Worker(remit_worker::Settings),
     /// The API parses an uploaded file by running this
     #[command(hide = true)]
     Extract { format: remit_domain::DocumentFormat },
     /// Create or update the database's schema and roles
-    Migrate {
-        /// Postgres, as the role that owns the database
-        #[arg(long, env = "REMIT_DATABASE_URL", hide_env_values = true)]
-        database_url: String,
+    Migrate(operate::Owner),
+    /// After restoring a backup, with the services stopped: cancel every unfinished run, and stop every tenant
+    Recover(operate::Owner),
+    /// Check a service's settings and servers, and say what to fix
+    Doctor {
+        #[command(subcommand)]
+        service: Option<operate::Patient>,
     },
+    /// Print a script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Subcommand)]
@@ -57,14 +65,19 @@ enum Audit {
     #[command(flatten)]
     Client(Box<client::Audit>),
     /// Run the audit service
-    Serve(remit_audit::Settings),
+    Serve(Box<remit_audit::Settings>),
 }
 
 /// Cedar's evaluator recurses, and gives up when the stack runs low. Only the pages that are used cost memory.
 const STACK_BYTES: usize = 32 << 20;
 
+fn parse(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Command {
+    let matches = environment::name_variables(Cli::command()).get_matches_from(arguments);
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command
+}
+
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = parse(std::env::args_os());
     // A parser's memory is limited, and threads' stacks would count against it.
     let mut runtime = if matches!(command, Command::Extract { .. }) {
         Builder::new_current_thread()
@@ -84,8 +97,11 @@ fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
     let service = || {
-        telemetry::start();
-        on_signal()
+        environment::refuse_near_misses(&Cli::command())?;
+        // Each stream and each call in flight takes a descriptor, and the usual soft limit is 1,024.
+        let most = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+        anyhow::Ok(on_signal()?)
     };
     match command {
         Command::Client(command) => return client::run(command).await,
@@ -94,16 +110,25 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Dev(options) => dev::run(options).await?,
         Command::Token(options) => println!("{}", options.mint()?),
         Command::Example(options) => demo::serve_example(options).await?,
-        Command::Api(settings) => remit_api::run(settings, service()?).await?,
+        Command::Api(settings) => remit_api::run(*settings, service()?).await?,
         Command::Worker(settings) => remit_worker::run(settings, service()?).await?,
-        Command::Audit { command: Some(Audit::Serve(settings)) } => remit_audit::run(settings, service()?).await?,
+        Command::Audit { command: Some(Audit::Serve(settings)) } => remit_audit::run(*settings, service()?).await?,
         Command::Audit { command: Some(Audit::Client(command)) } => command.run().await?,
-        Command::Audit { command: None } => {
-            return Box::pin(run(Cli::parse_from(["remit", "audit", "serve"]).command)).await;
+        Command::Audit { command: None } => return Box::pin(run(parse(["remit", "audit", "serve"]))).await,
+        Command::Migrate(owner) => owner.migrate().await?,
+        Command::Recover(owner) => owner.recover().await?,
+        Command::Doctor { service: Some(service) } => {
+            environment::refuse_near_misses(&Cli::command())?;
+            return Ok(service.examine().await);
         }
-        Command::Migrate { database_url } => {
-            remit_store::migrate(&database_url).await?;
-            println!("The schema is up to date.");
+        Command::Doctor { service: None } => {
+            return Box::pin(run(parse(["remit", "doctor", operate::Patient::guess()]))).await;
+        }
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "remit", &mut script);
+            std::io::stdout().write_all(&script)?;
         }
     }
     Ok(ExitCode::SUCCESS)

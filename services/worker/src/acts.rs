@@ -2,13 +2,14 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use remit_domain::{Report, Seq, SessionId};
+use remit_domain::{AuditEvent, Report, Seq};
 use remit_kernel::Act;
+use remit_platform::{clock, telemetry, trace::Place};
 use remit_store::{Ticket, Toolkit};
 use remit_wire::{Delta, Live};
 use tokio::task::{AbortHandle, JoinError, JoinSet};
 
-use crate::Worker;
+use crate::{Worker, spans};
 
 /// Far below NATS's limit on a message.
 const DELTA_BYTES: usize = 16 * 1024;
@@ -25,12 +26,27 @@ struct Flight {
 }
 
 impl Acts {
-    pub(crate) fn start(&mut self, worker: Arc<Worker>, toolkit: Arc<Toolkit>, session: SessionId, ticket: Ticket) {
+    /// `event` is the audit event of the ticket's intent.
+    pub(crate) fn start(
+        &mut self,
+        worker: Arc<Worker>,
+        toolkit: Arc<Toolkit>,
+        ticket: Ticket,
+        event: Option<AuditEvent>,
+    ) {
         let (intent, repeatable) = (ticket.intent(), ticket.act().is_repeatable());
-        let task = self.tasks.spawn(async move {
-            let on_text = |text: &str| stream_text(&worker, session, &ticket, text);
-            (intent, worker.adapters.act(&ticket, &toolkit, on_text).await)
-        });
+        let place = event.as_ref().and_then(spans::run_of).map_or_else(|| Place::of_request(None), Place::child);
+        let task = self.tasks.spawn(place.around(async move {
+            let start = clock::now();
+            let report = worker.adapters.act(&ticket, &toolkit, |text: &str| stream_text(&worker, &ticket, text)).await;
+            let (kind, fault) = (ticket.act().kind(), spans::fault(&report));
+            worker.metrics.step(kind, fault.is_some(), clock::now().since(start));
+            if let Some(fault) = fault {
+                tracing::info!(tenant = %ticket.tenant(), run = %ticket.run(), %fault, "a {kind} call failed");
+            }
+            event.inspect(|event| telemetry::send(place, || spans::of_act(event, ticket.act(), &report, start)));
+            (intent, report)
+        }));
         self.flying.insert(intent, Flight { task, repeatable });
     }
 
@@ -55,12 +71,12 @@ impl Acts {
     }
 }
 
-fn stream_text(worker: &Worker, session: SessionId, ticket: &Ticket, mut text: &str) {
+fn stream_text(worker: &Worker, ticket: &Ticket, mut text: &str) {
     let Act::Model(act) = ticket.act() else { return };
     while !text.is_empty() && !act.screened {
         let (piece, rest) = text.split_at(text.floor_char_boundary(DELTA_BYTES));
         let delta = Delta { run: ticket.run(), intent: ticket.intent(), label: act.label.clone(), text: piece.into() };
-        worker.bus.tell_followers(ticket.tenant(), session, &Live::Delta(delta));
+        worker.bus.tell_followers(ticket.tenant(), ticket.session(), &Live::Delta(delta));
         text = rest;
     }
 }

@@ -1,23 +1,28 @@
 //! Drives one session for as long as its lease lasts: fold, propose, gate, commit, act.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, bail};
 use futures_util::FutureExt;
-use remit_domain::{Event, Session};
+use remit_domain::{AuditEvent, Event, Seq, Session};
 use remit_kernel::{Gate, Journal, Then, Turn};
 use remit_platform::clock::now;
 use remit_store::{Commit, Hold, Lease, Toolkit, patiently};
 use remit_wire::Live;
 use tokio::sync::watch;
 
-use crate::{Worker, acts::Acts, budget::BudgetWait, leases::Signals};
+use crate::{Worker, acts::Acts, budget::BudgetWait, leases::Signals, spans};
 
 const LOST: &str = "the lease is lost";
 
 pub(crate) async fn session(worker: Arc<Worker>, lease: Lease) {
     let session = lease.hold().session;
-    if let Err(error) = async { Driver::fold(worker, lease).await?.drive().await }.await {
+    if let Err(error) = async { Driver::fold(worker.clone(), lease).await?.drive().await }.await {
+        worker.metrics.abandoned.inc();
         tracing::warn!(%session, "the session is left to another worker: {error:#}");
     }
 }
@@ -79,6 +84,7 @@ impl Driver {
         let gives_back = matches!(turn.then(), Some(Then::Wait(..) | Then::Rest));
         let settled =
             gives_back || turn.records().iter().any(|record| matches!(record.entry.event, Event::RunEnded { .. }));
+        let asked_at = Instant::now();
         let tickets = match self.worker.store.commit(&mut self.lease, turn).await? {
             Commit::Done(tickets) => tickets,
             Commit::Stale => return Ok(After::CatchUp),
@@ -88,7 +94,7 @@ impl Driver {
             }
             Commit::LeaseLost => bail!(LOST),
         };
-        self.journal.committed();
+        let mut events = self.note_commit(asked_at);
         let hold = self.lease.hold();
         self.worker.bus.tell_followers(
             hold.tenant,
@@ -101,9 +107,24 @@ impl Driver {
             self.gate.set_shortfall(None);
         }
         for ticket in tickets {
-            self.acts.start(self.worker.clone(), self.toolkit.clone(), hold.session, ticket);
+            let event = events.remove(&ticket.intent());
+            self.acts.start(self.worker.clone(), self.toolkit.clone(), ticket, event);
         }
         Ok(if gives_back { After::Leave } else { After::Wait })
+    }
+
+    /// Tells the journal, the metrics and the trace. Returns each new entry's audit event.
+    fn note_commit(&mut self, asked_at: Instant) -> HashMap<Seq, AuditEvent> {
+        let (records, metrics) = (self.journal.committed(), &self.worker.metrics);
+        if !records.is_empty() {
+            metrics.commits.observe(asked_at.elapsed().as_secs_f64());
+        }
+        let events = records.into_iter().filter_map(|record| Some((record.entry.seq, record.audit?)));
+        let observe = |(_, event): &(Seq, AuditEvent)| {
+            metrics.count(event);
+            spans::committed(self.lease.hold().tenant, event);
+        };
+        events.inspect(observe).collect()
     }
 
     async fn fold(worker: Arc<Worker>, mut lease: Lease) -> Result<Self> {

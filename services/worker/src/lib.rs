@@ -6,11 +6,14 @@ mod acts;
 mod budget;
 mod drive;
 mod errands;
+mod examine;
 mod leases;
+mod metrics;
 mod notices;
 mod relay;
 mod schedule;
 mod sinks;
+mod spans;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -19,18 +22,26 @@ use remit_adapters::Adapters;
 use remit_bus::Bus;
 use remit_domain::WorkerId;
 use remit_platform::{
-    Servers, VaultKey, clock,
+    Common, Service, VaultKey, clock,
     egress::{Egress, Networks},
+    monitor::{self, Registry},
+    postgres::Database,
+    wait_for,
 };
 use remit_store::Store;
-use secrecy::ExposeSecret;
-use tokio::{sync::watch, task::JoinSet};
+use remit_wire::SealedRecord;
+use tokio::{
+    sync::{mpsc, watch},
+    task::JoinSet,
+};
 use tokio_util::sync::CancellationToken;
+
+pub use crate::examine::examine;
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
     #[command(flatten)]
-    servers: Servers,
+    common: Common,
     #[command(flatten)]
     vault: VaultKey,
     #[command(flatten)]
@@ -74,6 +85,7 @@ struct Worker {
     bus: Bus,
     adapters: Adapters,
     leases: leases::Leases,
+    metrics: metrics::Metrics,
     /// True while the audit backlog is over its limit.
     backlogged: watch::Sender<bool>,
     stop: CancellationToken,
@@ -90,27 +102,41 @@ impl Worker {
 
 /// Works until `stop`, then hands its sessions over.
 pub async fn run(settings: Settings, stop: CancellationToken) -> anyhow::Result<()> {
-    let bus = Bus::connect(settings.servers.nats_url.expose_secret(), "worker").await?;
+    let (common, mut registry) = (&settings.common, Registry::default());
+    let _telemetry = common.telemetry.start(Service::Worker)?;
+    let bus = Bus::connect(&common.nats, Service::Worker).await?;
     let records = bus.audit_sender();
-    let store = Store::open(&settings.servers, records.clone())?;
-    let adapters = Adapters::new(settings.vault.open()?, Egress::new(&settings.networks)?, store.clone());
+    let store = Store::open(Database::open(common, Service::Worker)?, records.clone());
+    let adapters = Adapters::new(settings.vault.open(common)?, Egress::new(&settings.networks)?, store.clone());
     let (id, leases, backlogged) = (clock::new_id(), leases::Leases::default(), watch::Sender::new(false));
-    let worker = Arc::new(Worker { id, settings, store, bus, adapters, leases, backlogged, stop });
-    tracing::info!(worker = %id, "the worker has started");
+    let metrics = metrics::Metrics::new(&mut registry);
+    let worker = Arc::new(Worker { id, settings, store, bus, adapters, leases, metrics, backlogged, stop });
+    let common = &worker.settings.common;
     tokio::select! {
-        ended = schedule::run(&worker) => ended?,
-        ended = leases::pass_on_mail(&worker) => ended?,
-        ended = relay::take_receipts(&worker) => ended?,
-        never = leases::keep_renewing(&worker) => match never {},
-        never = leases::keep_expiring(&worker) => match never {},
-        never = relay::keep_resending(&worker, &records) => match never {},
-        never = errands::keep_following(&worker) => match never {},
-        never = notices::keep_sending(&worker) => match never {},
-        never = sinks::keep_pushing(&worker) => match never {},
-        never = relay::watch_backlog(&worker) => match never {},
+        ended = work(&worker, &records) => ended?,
+        Err(unfit) = wait_for(async || remit_bus::check(&common.nats, Service::Worker).await) => Err(unfit)?,
+        Err(unfit) = monitor::serve(common.monitor_listen, worker.clone(), registry) => Err(unfit)?,
     }
     worker.bus.flush().await;
     Ok(())
+}
+
+async fn work(worker: &Arc<Worker>, records: &mpsc::Sender<SealedRecord>) -> anyhow::Result<()> {
+    let postgres = wait_for(async || worker.settings.common.postgres.check(Service::Worker).await);
+    let Some(()) = worker.stop.run_until_cancelled(postgres).await.transpose()? else { return Ok(()) };
+    tracing::info!(worker = %worker.id, "the worker has started");
+    tokio::select! {
+        ended = schedule::run(worker) => ended,
+        ended = leases::pass_on_mail(worker) => ended,
+        ended = relay::take_receipts(worker) => ended,
+        never = leases::keep_renewing(worker) => match never {},
+        never = leases::keep_expiring(worker) => match never {},
+        never = relay::keep_resending(worker, records) => match never {},
+        never = errands::keep_following(worker) => match never {},
+        never = notices::keep_sending(worker) => match never {},
+        never = sinks::keep_pushing(worker) => match never {},
+        never = relay::watch_backlog(worker) => match never {},
+    }
 }
 
 /// Does the chores that `claim` finds in Postgres, a number at once. It looks at each `period`, and when one ends.

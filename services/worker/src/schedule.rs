@@ -40,6 +40,7 @@ async fn take_work(worker: &Arc<Worker>, drivers: &mut JoinSet<()>) -> anyhow::R
         while let Some(Some(())) = wake_ups.next().now_or_never() {}
         while drivers.try_join_next().is_some() {}
         while claim(worker, drivers).await == CLAIM_BATCH as usize {}
+        worker.metrics.active.set(drivers.len() as i64);
     }
 }
 

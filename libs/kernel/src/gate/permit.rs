@@ -50,6 +50,14 @@ pub enum Act {
 }
 
 impl Act {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Model(_) => "model",
+            Self::Tool(_) => "tool",
+            Self::Hook(_) => "hook",
+        }
+    }
+
     /// Whether there can be another attempt, if this one gets no answer.
     pub fn is_repeatable(&self) -> bool {
         match self {

@@ -59,10 +59,10 @@ impl Journal {
         Turn { records: self.uncommitted.clone(), permits: Vec::new(), gated: None }
     }
 
-    /// The latest turn is durable.
-    pub fn committed(&mut self) {
-        self.uncommitted.clear();
+    /// The latest turn is durable. Returns its records.
+    pub fn committed(&mut self) -> Vec<Record> {
         self.certain = self.head();
+        std::mem::take(&mut self.uncommitted)
     }
 
     /// Whether a report on this intent is still wanted. After a cancel or a timeout it is not.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use remit_domain::{RunId, Seq, TenantId};
+use remit_domain::{RunId, Seq, SessionId, TenantId};
 use remit_kernel::{Act, Permit};
 
 use crate::Hold;
@@ -28,6 +28,10 @@ impl Ticket {
 
     pub fn tenant(&self) -> TenantId {
         self.hold.tenant
+    }
+
+    pub fn session(&self) -> SessionId {
+        self.hold.session
     }
 
     pub fn run(&self) -> RunId {

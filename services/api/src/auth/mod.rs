@@ -40,18 +40,14 @@ pub(crate) async fn authenticate(
     mut request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> actix_web::Result<ServiceResponse> {
-    let traceparent = request.headers().get("traceparent").and_then(|header| header.to_str().ok()).map(str::to_owned);
-    let answer = async {
-        let mut claimant = None;
-        if let Err(problem) = identify(&api, &mut request, &mut claimant).await {
-            if let Some(claimant) = claimant {
-                api.refusals.audit_sparingly(&api, claimant, request.request(), &problem).await;
-            }
-            return Ok(request.error_response(problem));
+    let mut claimant = None;
+    if let Err(problem) = identify(&api, &mut request, &mut claimant).await {
+        if let Some(claimant) = claimant {
+            api.refusals.audit_sparingly(&api, claimant, request.request(), &problem).await;
         }
-        Ok(trail::audit_answer(&api, next.call(request).await?).await)
-    };
-    remit_platform::trace::within(traceparent.as_deref(), answer).await
+        return Ok(request.error_response(problem));
+    }
+    Ok(trail::audit_answer(&api, next.call(request).await?).await)
 }
 
 /// `claimant` is set once the token has proved genuine.
@@ -67,6 +63,9 @@ async fn identify(api: &Api, request: &mut ServiceRequest, claimant: &mut Option
     };
     *claimant = bearer.claimant(api);
     bearer.admit(api).await?;
+    if let Some(claimant) = claimant {
+        request.extensions_mut().insert(api.room.seat(claimant.tenant)?);
+    }
     let payload = request.take_payload();
     let body = Body::read(request.request(), payload).await?;
     request.extensions_mut().insert(body);

@@ -8,9 +8,8 @@ use std::{
 };
 
 use actix_web::http::{StatusCode, header::RETRY_AFTER};
-use anyhow::{Context, anyhow};
-use remit_domain::{PrincipalName, TenantId};
-use remit_platform::egress::Egress;
+use remit_domain::{Endpoint, PrincipalName, TenantId};
+use remit_platform::{Checkup, Unfit, egress::Egress, secret::read_file};
 use remit_store::{Fingerprint, Store, StoredIssuer};
 
 use super::{
@@ -27,12 +26,12 @@ const REMEMBER_ISSUERS: Duration = Duration::from_secs(30);
 #[derive(Debug, clap::Args)]
 pub(crate) struct TrustSettings {
     /// The `iss` of operators' tokens, which may create tenants
-    #[arg(long, env = "REMIT_OPERATOR_ISSUER", requires_all = ["operator_audience", "operator_jwks"])]
+    #[arg(long, env = "REMIT_OPERATOR_ISSUER", requires = "operator_audience")]
     operator_issuer: Option<String>,
     /// The `aud` of operators' tokens. The issuer must give it to operators only
     #[arg(long, env = "REMIT_OPERATOR_AUDIENCE", requires = "operator_issuer")]
     operator_audience: Option<String>,
-    /// A file with that issuer's public keys, as a JSON Web Key Set
+    /// A file with that issuer's public keys, as a JSON Web Key Set. Without it, they are found by discovery
     #[arg(long, env = "REMIT_OPERATOR_JWKS", requires = "operator_issuer")]
     operator_jwks: Option<PathBuf>,
     /// A file with the public keys of the development issuer, which speaks for anyone in any tenant
@@ -83,20 +82,41 @@ pub(crate) struct Verifier {
 }
 
 impl Verifier {
-    pub(crate) fn new(settings: &TrustSettings, egress: Egress) -> anyhow::Result<Self> {
-        let operators = match (&settings.operator_issuer, &settings.operator_audience, &settings.operator_jwks) {
-            (Some(issuer), Some(audience), Some(file)) => {
-                Some((issuer.clone(), Trusted::configured(Realm::Operators, audience, read_keys(file)?)))
+    pub(crate) fn new(settings: &TrustSettings, egress: Egress, development: bool) -> Result<Self, Unfit> {
+        if settings.dev_jwks.is_some() && !development {
+            return Err(Unfit::wrong(
+                "REMIT_DEV_JWKS",
+                "the development issuer speaks for anyone. Remove this setting",
+            ));
+        }
+        let operators = match (&settings.operator_issuer, &settings.operator_audience) {
+            (Some(issuer), Some(audience)) => {
+                let keys = match (&settings.operator_jwks, issuer.parse::<Endpoint>()) {
+                    (Some(file), _) => read_keys("REMIT_OPERATOR_JWKS", file)?,
+                    (None, Ok(_)) => Arc::new(KeySource::fetched(issuer.clone(), None)),
+                    (None, Err(cause)) => return Err(Unfit::wrong("REMIT_OPERATOR_ISSUER", cause)),
+                };
+                Some((issuer.clone(), Trusted::configured(Realm::Operators, audience, keys)))
             }
             _ => None,
         };
         Ok(Self {
             operators,
-            dev: settings.dev_jwks.as_deref().map(read_keys).transpose()?,
+            dev: settings.dev_jwks.as_deref().map(|file| read_keys("REMIT_DEV_JWKS", file)).transpose()?,
             egress,
             fetched: Mutex::default(),
             recent: Mutex::default(),
         })
+    }
+
+    pub(crate) async fn examine(&self, checkup: &mut Checkup) {
+        let Some((_, operators)) = &self.operators else {
+            let advice = "Nobody can create a tenant. Set REMIT_OPERATOR_ISSUER and REMIT_OPERATOR_AUDIENCE";
+            return checkup.advise("", Some(advice));
+        };
+        let keys = operators.keys.keys(None, jsonwebtoken::Algorithm::RS256, &self.egress).await;
+        let fault = keys.err().map(|cause| format!("REMIT_OPERATOR_ISSUER: its keys cannot be fetched: {cause}"));
+        checkup.require("The operators' issuer has keys", fault);
     }
 
     /// Whether a tenant may not claim this issuer and audience.
@@ -201,9 +221,8 @@ impl Verifier {
     }
 }
 
-fn read_keys(file: &Path) -> anyhow::Result<Arc<KeySource>> {
-    let read = || Keys::read(&serde_json::from_slice(&std::fs::read(file)?)?).map_err(|cause| anyhow!(cause));
-    read()
-        .map(|keys| Arc::new(KeySource::Given(keys.into())))
-        .with_context(|| format!("the key set {} cannot be used", file.display()))
+fn read_keys(setting: &str, file: &Path) -> Result<Arc<KeySource>, Unfit> {
+    let wrong = |cause: &dyn std::fmt::Display| Unfit::wrong(setting, format!("the key set cannot be used: {cause}"));
+    let set = serde_json::from_str(&read_file(setting, file)?).map_err(|error| wrong(&error))?;
+    Ok(Arc::new(KeySource::Given(Keys::read(&set).map_err(|cause| wrong(&cause))?.into())))
 }

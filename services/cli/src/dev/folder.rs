@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use aws_lc_rs::signature::Ed25519KeyPair;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use rand::distr::{Alphanumeric, SampleString};
+use remit_platform::keys;
 use serde::{Deserialize, Serialize};
 
 pub(super) const DEFAULT: &str = ".remit";
@@ -26,6 +27,9 @@ pub(super) struct Secrets {
     /// Each password is derived from this and its owner's name.
     seed: String,
     pub(super) vault_key: String,
+    /// A folder that has none derives it from the seed.
+    #[serde(default)]
+    audit_key: Option<String>,
     /// PKCS #8, in Base64.
     pub(super) signing_key: String,
 }
@@ -67,7 +71,8 @@ impl Secrets {
         let signing_key = Ed25519KeyPair::generate().and_then(|pair| pair.to_pkcs8v1())?;
         Ok(Self {
             seed: Alphanumeric.sample_string(&mut rand::rng(), 40),
-            vault_key: STANDARD.encode(rand::random::<[u8; 32]>()),
+            vault_key: keys::for_development(),
+            audit_key: Some(keys::for_development()),
             signing_key: STANDARD.encode(signing_key),
         })
     }
@@ -78,7 +83,7 @@ impl Secrets {
     }
 
     pub(super) fn audit_key(&self) -> String {
-        STANDARD.encode(self.password("audit key"))
+        self.audit_key.clone().unwrap_or_else(|| STANDARD.encode(self.password("audit key")))
     }
 
     pub(super) fn password(&self, owner: &str) -> String {

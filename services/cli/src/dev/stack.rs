@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 use futures_util::future::{join_all, select_all};
+use remit_platform::{Unfit, postgres::Postgres};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -20,6 +21,7 @@ use super::{Options, child::Child, folder::Folder, issuer, postgres::Cluster, pr
 const LOOPBACK: &str = "127.0.0.0/8,::1/128";
 /// High enough that no test or benchmark meets it by accident.
 const RATE: &str = "100000";
+const PERMISSIONS: &str = include_str!("../../../../deploy/nats/permissions.conf");
 
 pub(crate) struct Stack {
     folder: Folder,
@@ -79,9 +81,9 @@ impl Stack {
 
     async fn launch(&mut self, programs: &Programs, workers: u8) -> Result<()> {
         self.start_servers(programs)?;
-        let owner = self.database_url("remit_owner");
+        let owner = Postgres::at(&self.database_url("remit_owner"));
         self.until("Postgres", async || match remit_store::migrate(&owner).await {
-            Err(remit_store::Error::Unavailable(_)) => Ok(false),
+            Err(Unfit::Away(_)) => Ok(false),
             migrated => Ok(migrated.map(|()| true)?),
         })
         .await?;
@@ -112,12 +114,15 @@ impl Stack {
     /// Passwords go in files: any user can read a command line.
     fn start_servers(&mut self, programs: &Programs) -> Result<()> {
         let (folder, ports) = (&self.folder, &self.ports);
-        let password = |server| folder.secrets.password(server);
         let mut nats = Command::new(&programs.nats);
+        let users = ["api", "worker", "audit"].map(|user| {
+            let (password, rights) = (folder.secrets.password(&format!("nats {user}")), user.to_uppercase());
+            format!("  {{ user: {user}, password: \"{password}\", permissions: $REMIT_{rights} }}\n")
+        });
         let config = format!(
-            "listen: 127.0.0.1:{}\nauthorization {{ user: remit, password: \"{}\" }}\n",
+            "listen: 127.0.0.1:{}\n{PERMISSIONS}\nauthorization {{ users: [\n{}] }}\n",
             ports.nats,
-            password("nats")
+            users.concat()
         );
         nats.arg("--config")
             .arg(folder.write("nats.conf", &config)?)
@@ -125,7 +130,11 @@ impl Stack {
             .arg("--store_dir")
             .arg(folder.path("nats"));
         let mut redis = Command::new(&programs.redis);
-        let config = format!("bind 127.0.0.1\nport {}\nsave \"\"\nrequirepass {}\n", ports.redis, password("redis"));
+        let config = format!(
+            "bind 127.0.0.1\nport {}\nsave \"\"\nrequirepass {}\n",
+            ports.redis,
+            folder.secrets.password("redis")
+        );
         redis.arg(folder.write("redis.conf", &config)?).current_dir(folder.path(""));
         // To Postgres, SIGINT means "shut down now"; SIGTERM waits for every client to leave.
         for (kind, command, signal) in [
@@ -138,13 +147,17 @@ impl Stack {
         Ok(())
     }
 
-    /// Each service gets its own database role, and only the secrets that it uses. It also inherits this process's
+    /// Each service gets its own database role and NATS user, and only the secrets that it uses. It also inherits this process's
     /// environment, so any other setting can be given to `remit dev`.
     fn settings(&self, service: &str) -> Result<BTreeMap<&'static str, String>> {
         let (secrets, ports) = (&self.folder.secrets, &self.ports);
         let mut settings = BTreeMap::from([
             ("REMIT_DATABASE_URL", self.database_url(&format!("remit_{service}"))),
-            ("REMIT_NATS_URL", format!("nats://remit:{}@127.0.0.1:{}", secrets.password("nats"), ports.nats)),
+            (
+                "REMIT_NATS_URL",
+                format!("nats://{service}:{}@127.0.0.1:{}", secrets.password(&format!("nats {service}")), ports.nats),
+            ),
+            ("REMIT_DEVELOPMENT", "true".into()),
         ]);
         if service == "audit" {
             settings.insert("REMIT_AUDIT_KEYS", env::var("REMIT_AUDIT_KEYS").unwrap_or_else(|_| secrets.audit_key()));

@@ -102,11 +102,16 @@ pub(super) async fn print_keys(api: &Api, all: bool) -> Result<()> {
 
 pub(super) async fn print_checkpoint(api: &Api, since: Option<&Path>, keys: &[VerifierKey]) -> Result<()> {
     let earlier = since.map(|file| read_checkpoint(file, keys)).transpose()?;
-    let path =
-        earlier.as_ref().map_or("/v1/audit/checkpoint".into(), |old| format!("/v1/audit/proof?old_size={}", old.size));
-    let mut answer = api.get(&path).await?;
-    let note: String = serde_json::from_value(answer["checkpoint"].take())?;
+    let mut note: String = serde_json::from_value(api.get("/v1/audit/checkpoint").await?["checkpoint"].take())?;
     if let Some(earlier) = earlier {
+        let (size, had) = (Checkpoint::open(&note, keys)?.size, earlier.size);
+        ensure!(
+            size >= had,
+            "the log has {size} records, and had {had} at the earlier checkpoint: at least {} have been lost",
+            had.saturating_sub(size)
+        );
+        let mut answer = api.get(&format!("/v1/audit/proof?old_size={had}")).await?;
+        note = serde_json::from_value(answer["checkpoint"].take())?;
         let hashes: Vec<Hash> = serde_json::from_value(answer["proof"].take())?;
         let has_grown = proof::extends(&Checkpoint::open(&note, keys)?, &earlier, &hashes);
         ensure!(has_grown, "the log has been rewritten: it does not begin with the earlier checkpoint's records");
