@@ -1,16 +1,38 @@
-.PHONY: demo test lint interop interop-lint bench servers interop-tools
+.PHONY: demo test lint deny interop interop-lint chaos chaos-unfenced bench soak package servers interop-tools
 
 # One task at an example company, from the request to the audit trail.
 demo: servers
 	cargo run --locked -- demo
 
-# Unit tests, and the integration tests on real servers. They mostly wait, so several run at once.
+# Unit tests, and the integration tests on real servers. They mostly wait, so several run at once. The short form of
+# the chaos test runs by itself.
 test: servers
-	cargo test --locked --workspace -- --test-threads=4
+	cargo test --locked --workspace -- --test-threads=4 --skip chaos::
+	cargo test --locked --workspace --test integration chaos::
 
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+# The dependencies' licences, sources and bans.
+deny:
+	scripts/deny.sh
+
+# Load under faults, and then a check of the history; see docs/testing.md.
+CHAOS_SEED ?= 1
+CHAOS_RUNS ?= 10000
+CHAOS_FAULTS ?= 200
+CHAOS = CHAOS_SEED=$(CHAOS_SEED) CHAOS_RUNS=$(CHAOS_RUNS) CHAOS_FAULTS=$(CHAOS_FAULTS)
+chaos: servers
+	$(CHAOS) cargo test --locked --release --workspace --test integration chaos:: -- --nocapture
+
+# The same must fail on a build with the lease's fence taken out.
+chaos-unfenced: servers
+	CHAOS_SEED=$(CHAOS_SEED) scripts/chaos-unfenced.sh
+
+# A release archive, in dist/.
+package:
+	scripts/package.sh
 
 # Node and Go are looked for first where interop-tools may have put them.
 INTEROP = $(CURDIR)/target/interop
@@ -33,6 +55,10 @@ interop-lint: interop-tools
 # The benchmark, or just some PARTS of it, on a release build; see docs/performance.md.
 bench: servers
 	cargo bench --locked --bench w10 -- $(PARTS)
+
+# Half an hour of steady work, on Linux. It fails if memory, connections or descriptors grow.
+soak: servers
+	cargo bench --locked --bench w10 -- soak
 
 # Installs Postgres, NATS and Redis, unless they are there already.
 servers:

@@ -82,7 +82,13 @@ impl Log {
         let (tenant, auditor) =
             (text(&tenant["id"]).parse::<TenantId>().unwrap().uuid(), stack.client(&["--tenant", &name, "app:bench"]));
         auditor.post("/v1/apply", json!({"auditors": ["app:bench"]})).await.ok();
-        let sender = Bus::connect(&stack.settings("api")["REMIT_NATS_URL"], "bench").await.unwrap().audit_sender();
+        let sender = Bus::connect(
+            &remit_platform::Nats::at(&stack.settings("api")["REMIT_NATS_URL"]),
+            remit_platform::Service::Api,
+        )
+        .await
+        .unwrap()
+        .audit_sender();
         let database = &mut stack.superuser().await;
         let mut until_logged = async |records: u64| {
             let logged = "SELECT EXISTS (SELECT FROM audit.logs WHERE tenant_id = $1 AND size >= $2)";

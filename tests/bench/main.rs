@@ -8,12 +8,15 @@ mod audit;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../integration/harness/client.rs"]
 mod client;
+mod fairness;
 mod meter;
 mod policy;
 mod sharing;
+mod soak;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../integration/harness/stack.rs"]
 mod stack;
+mod tracing;
 mod workload;
 
 use std::time::{Duration, Instant};
@@ -51,6 +54,15 @@ async fn main() {
         a2a::runs().await;
         a2a::streams().await;
     }
+    if wants("tracing") {
+        tracing::measure().await;
+    }
+    if wants("fairness") {
+        fairness::measure().await;
+    }
+    if named == ["soak"] {
+        soak::measure().await;
+    }
 }
 
 async fn steps() {
@@ -66,7 +78,7 @@ async fn steps() {
         w10.audit_caught_up(&stack).await;
 
         let (before, calls, started) = (Reading::of(&stack).await, w10.calls(), Instant::now());
-        let mut times = back_to_back(clients, WINDOW, async |_| w10.run().await).await;
+        let times = back_to_back(clients, WINDOW, async |_| w10.run().await).await;
         w10.audit_caught_up(&stack).await;
         let (seconds, after, runs) = (started.elapsed().as_secs_f64(), Reading::of(&stack).await, times.len());
         assert_eq!(
@@ -75,8 +87,7 @@ async fn steps() {
             "a call was skipped or repeated"
         );
 
-        times.sort();
-        let rank = |share: f64| times[(share * runs as f64).ceil() as usize - 1].as_secs_f64() * 1e3;
+        let rank = |share| millis_at(share, &times);
         let (runs, steps) = (runs as f64, (runs * STEPS) as f64);
         let floor = workload::floor(&stack, clients).await;
         println!(
@@ -92,6 +103,17 @@ async fn steps() {
             (after.commits - before.commits) / runs,
         );
     }
+}
+
+/// The value that this share of them is at or below.
+fn quantile(share: f64, values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[(share * values.len() as f64).ceil() as usize - 1]
+}
+
+fn millis_at(share: f64, times: &[Duration]) -> f64 {
+    quantile(share, times.iter().map(|time| time.as_secs_f64() * 1e3))
 }
 
 /// Each client does `work` again and again until the time is up, and finishes its last. Returns how long each took.

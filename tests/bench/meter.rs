@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::Stack;
 
-const SERVICES: [&str; 3] = ["api", "worker", "audit"];
+pub const SERVICES: [&str; 3] = ["api", "worker", "audit"];
 const SERVERS: [&str; 3] = ["postgres", "nats", "redis"];
 
 pub struct Reading {
@@ -51,8 +51,12 @@ fn cpu_ms(pid: u32) -> Option<f64> {
 }
 
 pub fn peak_mb(pid: u32) -> Option<f64> {
+    megabytes(pid, "VmHWM:")
+}
+
+pub fn megabytes(pid: u32, field: &str) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let kilobytes: f64 =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim_end_matches("kB").trim().parse().ok()?;
+        status.lines().find_map(|line| line.strip_prefix(field))?.trim_end_matches("kB").trim().parse().ok()?;
     Some(kilobytes / 1024.0)
 }

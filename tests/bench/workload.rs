@@ -27,6 +27,10 @@ pub struct W10 {
 
 impl W10 {
     pub async fn set_up(stack: &Stack) -> Self {
+        Self::of_tenant(stack, "bench").await
+    }
+
+    pub async fn of_tenant(stack: &Stack, tenant: &str) -> Self {
         let (outside, calls) = (Outside::start(0).unwrap(), Arc::<[AtomicUsize; 2]>::default());
         outside.stop_recording();
         let (model_calls, tool_calls) = (calls.clone(), calls.clone());
@@ -46,8 +50,8 @@ impl W10 {
             )
         });
 
-        stack.client(&["--operator"]).post("/v1/tenants", json!({"name": "bench", "admins": ["app:bench"]})).await.ok();
-        let app = stack.client(&["--tenant", "bench", "app:bench"]);
+        stack.client(&["--operator"]).post("/v1/tenants", json!({"name": tenant, "admins": ["app:bench"]})).await.ok();
+        let app = stack.client(&["--tenant", tenant, "app:bench"]);
         let input = json!({"type": "object", "properties": {"key": {"type": "string"}}, "required": ["key"]});
         let manifest = json!({
             "models": [{"name": "default", "base_url": format!("{}/v1", outside.url()), "model": "scripted", "stream": false}],

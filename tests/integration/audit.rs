@@ -225,7 +225,12 @@ async fn a_repeated_or_malformed_record_changes_nothing_and_holds_up_nothing() {
     acme.audit_settled().await;
     let first = sqlx::query_scalar("SELECT record FROM audit.records WHERE tenant_id = $1 AND index = 0").bind(acme.id);
     let first: Vec<u8> = first.fetch_one(&mut acme.stack.superuser().await).await.unwrap();
-    let bus = Bus::connect(&acme.stack.settings("api")["REMIT_NATS_URL"], "test").await.unwrap();
+    let bus = Bus::connect(
+        &remit_platform::Nats::at(&acme.stack.settings("api")["REMIT_NATS_URL"]),
+        remit_platform::Service::Api,
+    )
+    .await
+    .unwrap();
     let sender = bus.audit_sender();
     let timeless = AuditRecord { tenant: acme.id.into(), action: "x".into(), ..AuditRecord::default() }.encode_to_vec();
     for bytes in [first.clone(), first, b"\xff not a record".to_vec(), timeless] {

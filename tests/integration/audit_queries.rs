@@ -54,7 +54,12 @@ async fn events_are_filtered_and_counted_by_every_field() {
 #[tokio::test]
 async fn pages_and_counts_agree_with_a_plain_scan_across_many_blocks_of_late_records() {
     let acme = Company::new().await;
-    let bus = remit_bus::Bus::connect(&acme.stack.settings("api")["REMIT_NATS_URL"], "test").await.unwrap();
+    let bus = remit_bus::Bus::connect(
+        &remit_platform::Nats::at(&acme.stack.settings("api")["REMIT_NATS_URL"]),
+        remit_platform::Service::Api,
+    )
+    .await
+    .unwrap();
     let (sender, first) = (bus.audit_sender(), "2020-03-01".parse::<Timestamp>().unwrap());
     // One record a minute, in a scrambled order.
     let made: Vec<(Timestamp, &str, &str)> = (0..3000)

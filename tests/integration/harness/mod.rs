@@ -3,6 +3,7 @@
 mod client;
 mod command;
 mod company;
+mod monitor;
 mod provider;
 mod stack;
 mod stream;

@@ -177,7 +177,7 @@ pub fn free_port() -> u16 {
         .unwrap()
 }
 
-async fn wait_until_ready(url: &str) {
+pub async fn wait_until_ready(url: &str) {
     let client = Client::new(url, "");
     let status = async || client.request(reqwest::Method::GET, "/readyz").send().await?.json::<Value>().await;
     until("the API is ready", async || status().await.is_ok_and(|answer| answer["status"] == "ready")).await;
