@@ -3,6 +3,7 @@
 //!
 //! It does no I/O and is told the time, so the same journal and the same gate always give the same turn.
 
+mod bookmark;
 mod catalog;
 mod gate;
 mod journal;
@@ -13,6 +14,7 @@ mod simulation;
 mod transcript;
 mod turn;
 
+pub use bookmark::{Bookmark, JournalRow, Refusal};
 pub use catalog::{Catalog, CatalogError, SchemaError, check_input_schema};
 pub use gate::{Act, Explanation, Gate, HookAct, ModelAct, Permit, Rehearsal, Replayer, Reversal, ToolAct};
 pub use journal::Journal;

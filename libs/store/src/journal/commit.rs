@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use remit_domain::{Seq, Shortfall};
-use remit_kernel::{Then, Turn};
+use remit_domain::Shortfall;
+use remit_kernel::{JournalRow, Refusal, Then, Turn};
 use remit_platform::postgres::Mode;
 use time::OffsetDateTime;
 
@@ -31,7 +31,7 @@ enum Fence {
 
 impl Store {
     pub async fn commit(&self, lease: &mut Lease, turn: Turn) -> Result<Commit> {
-        if lease.has_nothing_to_write(&turn) {
+        if lease.bookmark.has_nothing_to_write(&turn, lease.hold.mail_seen()) {
             return Ok(Commit::Done(Vec::new()));
         }
         let rows = Rows::of(lease.hold.tenant, turn.records());
@@ -42,11 +42,7 @@ impl Store {
             Fence::OverBudget(shortfall) => return Ok(Commit::OverBudget(shortfall)),
             Fence::Passed => {}
         }
-        lease.head += rows.seqs.len() as Seq;
-        lease.mail_committed = lease.hold.mail_seen();
-        if let Some(Then::Work(progress)) = turn.then() {
-            lease.running = Some(progress.run);
-        }
+        lease.bookmark.move_past(&turn, lease.hold.mail_seen());
         self.announce(rows.records);
         Ok(Commit::Done(
             turn.into_permits().into_iter().map(|permit| Ticket::after_commit(permit, lease.hold.clone())).collect(),
@@ -57,7 +53,7 @@ impl Store {
         let asked_at = Instant::now();
         let mut tx = self.begin_in(lease.hold.tenant, Mode::UnderEpoch).await?;
         if !tx.append(lease, turn, rows).await? {
-            return tx.why_refused(lease, rows).await;
+            return tx.why_refused(lease, turn).await;
         }
         // A result that was read from a document just before its erasure is dropped, with the lease.
         if tx.cite_results(lease, turn).await? {
@@ -71,13 +67,6 @@ impl Store {
         tx.commit().await?;
         lease.hold.extend_from(asked_at);
         Ok(Fence::Passed)
-    }
-}
-
-impl Lease {
-    fn has_nothing_to_write(&self, turn: &Turn) -> bool {
-        let same_status = turn.then().is_none_or(|then| matches!(then, Then::Work(at) if self.running == Some(at.run)));
-        turn.records().is_empty() && !self.has_read_mail() && same_status
     }
 }
 
@@ -112,7 +101,7 @@ impl TenantTx {
         )
         .bind(lease.hold.session.uuid())
         .bind(lease.hold.epoch)
-        .bind(lease.head.cast_signed())
+        .bind(lease.head().cast_signed())
         .bind(turn.epoch().map(|epoch| epoch.0))
         .bind(lease.hold.mail_seen())
         .bind(keeps_lease)
@@ -136,20 +125,16 @@ impl TenantTx {
         .await?)
     }
 
-    /// If a connection breaks during COMMIT, the turn may have committed all the same. Nobody else writes under this
-    /// epoch, so a head that has moved, or a lease that was given back, says that it did.
-    async fn why_refused(&mut self, lease: &Lease, rows: &Rows) -> Result<Fence> {
-        let (epoch, head, held): (i64, i64, bool) =
+    async fn why_refused(&mut self, lease: &Lease, turn: &Turn) -> Result<Fence> {
+        let (lease_epoch, head, is_held): (i64, i64, bool) =
             sqlx::query_as("SELECT lease_epoch, head, worker IS NOT NULL FROM journals WHERE session_id = $1")
                 .bind(lease.hold.session.uuid())
                 .fetch_one(self.connection())
                 .await?;
-        Ok(match () {
-            () if epoch != lease.hold.epoch => Fence::Lost,
-            () if rows.seqs.last() == Some(&head) || !held => Fence::Passed,
-            // After a failover to a replica that was behind, the journal is shorter than this worker knows it.
-            () if head != lease.head.cast_signed() => Fence::Lost,
-            () => Fence::Stale,
+        Ok(match lease.bookmark.why_refused(turn, JournalRow { lease_epoch, head: head.cast_unsigned(), is_held }) {
+            Refusal::AlreadyCommitted => Fence::Passed,
+            Refusal::Stale => Fence::Stale,
+            Refusal::LeaseLost => Fence::Lost,
         })
     }
 }

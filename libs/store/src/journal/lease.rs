@@ -9,7 +9,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use remit_domain::{RunId, Seq, SessionId, TenantId, WorkerId};
+use remit_domain::{Seq, SessionId, TenantId, WorkerId};
+use remit_kernel::Bookmark;
 use tokio::sync::watch;
 use uuid::Uuid;
 
@@ -19,11 +20,7 @@ use crate::{Result, Store};
 #[derive(Debug)]
 pub struct Lease {
     pub(super) hold: Arc<Hold>,
-    pub(super) head: Seq,
-    /// The mail up to here has left the inbox.
-    pub(super) mail_committed: i64,
-    /// The run that this lease has marked as running.
-    pub(super) running: Option<RunId>,
+    pub(super) bookmark: Bookmark,
 }
 
 /// The part of a lease that its renewer and its tickets share.
@@ -51,11 +48,11 @@ impl Lease {
     }
 
     pub fn head(&self) -> Seq {
-        self.head
+        self.bookmark.head
     }
 
     pub(super) fn has_read_mail(&self) -> bool {
-        self.hold.mail_seen() > self.mail_committed
+        self.bookmark.has_read_mail(self.hold.mail_seen())
     }
 }
 
@@ -93,7 +90,7 @@ impl Store {
         let lease = |(tenant, session, epoch): (Uuid, Uuid, i64)| {
             let (until, mail_seen) = (watch::Sender::new(asked_at + term), AtomicI64::new(0));
             let hold = Hold { tenant: tenant.into(), session: session.into(), epoch, term, until, mail_seen };
-            Lease { hold: Arc::new(hold), head: 0, mail_committed: 0, running: None }
+            Lease { hold: Arc::new(hold), bookmark: Bookmark::new(epoch) }
         };
         Ok(rows.into_iter().map(lease).collect())
     }

@@ -20,7 +20,7 @@ impl TenantTx {
             let delete = sqlx::query("DELETE FROM inbox WHERE session_id = $1 AND seq <= $2").bind(session.uuid());
             delete.bind(lease.hold.mail_seen()).execute(self.connection()).await?;
         }
-        let mut running = lease.running;
+        let mut running = lease.bookmark.running();
         for entry in turn.records().iter().map(|record| &record.entry) {
             match &entry.event {
                 Event::RunStarted { agent_version, .. } => {

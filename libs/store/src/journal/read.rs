@@ -90,7 +90,7 @@ impl TenantTx {
     /// The whole journal, for its new writer.
     pub async fn journal(&mut self, session: &Session, lease: &mut Lease) -> Result<Vec<Entry>> {
         let entries = self.history(session, 1, u64::MAX).await?;
-        lease.head = entries.len() as Seq;
+        lease.bookmark.head = entries.len() as Seq;
         Ok(entries)
     }
 
