@@ -72,6 +72,8 @@ impl Store {
 
 impl TenantTx {
     /// Every insert draws its rows from `fence`, so if the fence matches no row, nothing is written.
+    ///
+    /// `now()` is when the transaction began. If it has waited for a lock, a renewal may have gone further since.
     async fn append(&mut self, lease: &Lease, turn: &Turn, rows: &Rows) -> Result<bool> {
         let keeps_lease = matches!(turn.then(), None | Some(Then::Work(_)));
         let wake_at =
@@ -79,7 +81,8 @@ impl TenantTx {
         Ok(sqlx::query_scalar(
             "WITH fence AS (
                 UPDATE journals SET head = head + cardinality($8::bigint[]), wake_at = $22,
-                    worker = CASE WHEN $6 THEN worker END, lease_until = CASE WHEN $6 THEN now() + $7 END
+                    worker = CASE WHEN $6 THEN worker END,
+                    lease_until = CASE WHEN $6 THEN greatest(lease_until, now() + $7) END
                 WHERE session_id = $1 AND lease_epoch = $2 AND head = $3 AND worker IS NOT NULL
                     AND ($4::bigint IS NULL OR ($4 = (SELECT access_epoch FROM tenants) AND inbox_head = $5))
                 RETURNING session_id
