@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    fmt,
     sync::{Arc, LazyLock},
 };
 
@@ -61,6 +62,12 @@ pub(super) struct Tenant {
     pub(super) members: BTreeSet<(u128, &'static str)>,
     pub(super) hooked: bool,
     agent: &'static str,
+}
+
+impl fmt::Display for Tenant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the audience is {:?}, and the members are {:?}", self.audience, self.members)
+    }
 }
 
 impl Tenant {

@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use super::{
     outside::{CARD_NUMBER, marks},
+    seeds::Chronicle,
     tenant::{ALICE, BOB, CAROL, HANA, Tenant, actor},
 };
 use crate::{Journal, Then};
@@ -31,6 +32,7 @@ pub(super) struct World {
     reserved: Amount,
     pub(super) posted: BTreeSet<String>,
     runs: Vec<RunId>,
+    chronicle: Chronicle,
 }
 
 impl World {
@@ -50,6 +52,7 @@ impl World {
             posted: BTreeSet::new(),
             reserved: Amount::default(),
             runs: Vec::new(),
+            chronicle: Chronicle::new(seed, format!("one worker, with {secret}")),
         };
         for _ in 0..MOVES {
             world.something_happens();
@@ -70,6 +73,7 @@ impl World {
     }
 
     fn post(&mut self, run: RunId, from: u128, says: Says) {
+        self.chronicle.note(self.now, format_args!("person {from} to {run}: {says:?}"));
         let mail = Mail { run, from: actor(from), trace: None, says };
         self.journal.receive(mail.clone(), self.now);
         self.inbox.push(mail);
@@ -82,6 +86,7 @@ impl World {
             }
         }
         self.now = self.now + Duration::from_millis(1);
+        let access = (self.tenant.audience.clone(), self.tenant.members.clone());
         match self.dice.random_range(0..20) {
             0 => toggle(&mut self.tenant.audience, *[BOB, BOB, CAROL].choose(&mut self.dice).unwrap()),
             1 => toggle(
@@ -109,6 +114,9 @@ impl World {
                 let (intent, report) = self.flying.remove(self.dice.random_range(0..self.flying.len()));
                 self.journal.record(intent, report, self.now);
             }
+        }
+        if (&access.0, &access.1) != (&self.tenant.audience, &self.tenant.members) {
+            self.chronicle.note(self.now, &self.tenant);
         }
     }
 
@@ -147,6 +155,7 @@ impl World {
     }
 
     fn crash(&mut self) {
+        self.chronicle.note(self.now, "the worker crashes");
         self.flying.clear();
         self.journal = Journal::fold(self.tenant.session(), self.stored.clone());
         self.inbox.iter().for_each(|mail| self.journal.receive(mail.clone(), self.now));
@@ -169,8 +178,10 @@ impl World {
             assert_eq!(again, decided, "seed {}: a fresh fold decides otherwise", self.seed);
         }
         if self.dice.random_ratio(1, 10) {
+            self.chronicle.note(self.now, "the commit is refused");
             return None;
         }
+        self.chronicle.note_entries(self.now, &new);
         self.journal.committed();
         self.inbox.clear();
         self.stored.extend(new);
