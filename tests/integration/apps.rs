@@ -59,7 +59,8 @@ async fn a_secret_is_shown_once_stored_as_a_hash_and_gets_its_app_a_token() {
     }
     assert_eq!(each(&acme.audit("action=token.issue").await, "/actor"), json!(["app:desk", "app:desk"]));
 
-    let lapse = sqlx::query("UPDATE access_tokens SET expires_at = now() WHERE tenant_id = $1").bind(acme.id);
+    let lapse = "UPDATE access_tokens SET expires_at = expires_at - make_interval(secs => $2) WHERE tenant_id = $1";
+    let lapse = sqlx::query(lapse).bind(acme.id).bind(f64::from(limits::TOKEN_SECONDS));
     lapse.execute(&mut acme.stack.superuser().await).await.unwrap();
     app.get("/v1/me").await.refused(401, "token_expired");
 }

@@ -1,6 +1,7 @@
 //! Budgets, usage, and the cap on active runs. The scripted model reports 10 tokens in and 5 out for each call.
 
 use futures_util::future::join_all;
+use remit_domain::limits;
 
 use crate::harness::*;
 
@@ -106,12 +107,15 @@ async fn a_call_of_unknown_cost_is_charged_its_reservation_and_a_refused_one_not
     };
     acme.script([Answer::text(400, "no")]);
     acme.alice.ask("hello").await;
-    assert_eq!((tokens().await, &acme.prompts()[0]["max_completion_tokens"]), (0, &json!(4096)));
+    assert_eq!(
+        (tokens().await, &acme.prompts()[0]["max_completion_tokens"]),
+        (0, &json!(limits::RESERVED_OUTPUT_TOKENS))
+    );
 
     acme.script([Answer::stream([Step::delta(json!({"content": "No usage."})), Step::finish("stop"), Step::done()])]);
     acme.alice.ask("hello").await;
     let reserved = tokens().await;
-    assert!(reserved > 4096);
+    assert!(reserved > u64::from(limits::RESERVED_OUTPUT_TOKENS));
 
     acme.script([streamed(&Reply::say("late")).after(Step::Await(Latch::default()))]);
     let run = acme.alice.start(&acme.alice.session().await, "hello").await;

@@ -221,7 +221,10 @@ async fn retention_removes_old_content_but_not_what_is_held_or_still_waiting_and
     stack.tamper("UPDATE entries SET at = at - interval '31 days'; UPDATE sessions SET created_at = created_at - interval '31 days'").await;
     acme.alice.ask("kiwi").await;
     hold(&acme, "scope:hr").await;
-    acme.admin.post("/v1/apply", json!({"retention_days": 36_501})).await.refused(422, "invalid_manifest");
+    acme.admin
+        .post("/v1/apply", json!({"retention_days": remit_domain::limits::RETENTION_DAYS + 1}))
+        .await
+        .refused(422, "invalid_manifest");
     acme.apply(json!({"retention_days": 30})).await;
 
     let expired = eventually("retention has run", async || {

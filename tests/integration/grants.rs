@@ -1,5 +1,7 @@
 //! Standing approvals.
 
+use remit_domain::limits;
+
 use crate::harness::*;
 
 async fn grant(client: &Client, changes: Value) -> Response {
@@ -88,7 +90,7 @@ async fn one_that_is_not_the_callers_to_give_or_is_not_narrow_is_refused() {
     grant(&acme.person("hana"), for_alices_payments()).await.refused(403, "forbidden");
     grant(&acme.person("fran"), json!({"holder": "user:fran", "scope": "finance"})).await.refused(403, "forbidden");
     for (changes, words) in [
-        (json!({"expires": in_seconds(32 * 86_400)}), "next 31 days"),
+        (json!({"expires": in_seconds(u64::from(limits::GRANT_DAYS + 1) * 86_400)}), "next 31 days"),
         (json!({"expires": "2020-01-01"}), "next 31 days"),
         (json!({"when": " "}), "a Cedar condition"),
         (json!({"tool": "pay", "when": "context.args.amout < 5"}), "line 1, column 1"),
@@ -97,7 +99,7 @@ async fn one_that_is_not_the_callers_to_give_or_is_not_narrow_is_refused() {
     ] {
         assert_has(grant(&acme.alice, changes).await.refused(422, "invalid_body"), words);
     }
-    for _ in 0..remit_domain::limits::GRANTS {
+    for _ in 0..limits::GRANTS {
         grant(&acme.alice, json!({})).await.ok();
     }
     grant(&acme.alice, json!({})).await.refused(409, "too_many_grants");

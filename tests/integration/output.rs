@@ -1,5 +1,7 @@
 //! Output that must fit a JSON Schema.
 
+use remit_domain::limits;
+
 use crate::harness::*;
 
 async fn run(acme: &Company, replies: &[&str]) -> Value {
@@ -29,10 +31,11 @@ async fn an_answer_that_does_not_fit_is_asked_for_again_with_the_reason() {
 #[tokio::test]
 async fn a_run_fails_rather_than_give_an_output_that_does_not_fit() {
     let acme = Company::new().await;
-    let failed = run(&acme, &["{}"; 3]).await;
+    const ANSWERS: usize = 1 + limits::OUTPUT_REPAIRS as usize;
+    let failed = run(&acme, &["{}"; ANSWERS]).await;
     assert_eq!(
         (&failed["error"]["code"], &failed["output"], acme.prompts().len()),
-        (&json!("output_invalid"), &json!(null), 3)
+        (&json!("output_invalid"), &json!(null), ANSWERS)
     );
     assert_has(&failed["error"]["message"], "required");
 }
@@ -49,11 +52,11 @@ async fn a_schema_that_cannot_be_used_is_refused_before_anything_starts() {
     let acme = Company::new().await;
     for (schema, words) in [
         (json!({"type": "array"}), "`type: object`"),
-        (json!({"type": "object", "anyOf": vec![json!({"pattern": "a"}); 17]}), "16 patterns"),
+        (json!({"type": "object", "anyOf": vec![json!({"pattern": "a"}); limits::OUTPUT_PATTERNS + 1]}), "patterns"),
         (json!({"type": "object", "pattern": r"\p{L}{150}"}), "pattern"),
         (json!({"type": "object", "requried": []}), "did you mean `required`"),
         (json!({"type": "object", "$ref": "https://schemas.example/a.json"}), "$ref"),
-        (json!({"type": "object", "description": "x".repeat(remit_domain::limits::OUTPUT_SCHEMA_BYTES)}), "up to"),
+        (json!({"type": "object", "description": "x".repeat(limits::OUTPUT_SCHEMA_BYTES)}), "up to"),
     ] {
         let body = json!({"agent": "clerk", "input": "hi", "output_schema": schema});
         assert_has(acme.alice.post("/v1/runs", body).await.refused(422, "invalid_body"), words);
