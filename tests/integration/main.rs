@@ -36,6 +36,7 @@ mod grants;
 mod history;
 mod hooks;
 mod identity;
+mod limits;
 mod login;
 mod manifests;
 mod metrics;

@@ -28,3 +28,20 @@ impl BudgetWait {
         self.next_try = None;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use remit_platform::clock::new_id;
+
+    use super::*;
+
+    #[test]
+    fn a_shortfall_that_has_lasted_for_the_limit_is_final_but_only_for_that_run() {
+        let (run, limit) = (new_id(), Duration::from_secs(limits::BUDGET_WAIT_SECONDS.into()));
+        for (waited, asking, goes_on) in [(limit / 2, run, true), (limit, run, false), (limit, new_id(), true)] {
+            let mut wait = BudgetWait { since: Some((run, Instant::now() - waited)), next_try: None };
+            let shortfall = wait.after(Shortfall { run: asking, reason: String::new(), may_pass: true });
+            assert_eq!((shortfall.may_pass, wait.next_try.is_some()), (goes_on, goes_on), "after {waited:?}");
+        }
+    }
+}

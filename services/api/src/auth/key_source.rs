@@ -141,3 +141,61 @@ async fn get(egress: &Egress, url: &str) -> Result<Value, String> {
         (body, None) => serde_json::from_slice(&body).map_err(|error| format!("its answer is not JSON: {error}")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+    use remit_platform::egress::Networks;
+    use serde_json::json;
+    use tokio::{
+        io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+        net::TcpListener,
+    };
+
+    use super::*;
+
+    const MARGIN: Duration = Duration::from_secs(60);
+
+    #[derive(Parser)]
+    struct Flags {
+        #[command(flatten)]
+        networks: Networks,
+    }
+
+    fn key_set(id: &str) -> Value {
+        json!({"keys": [{"kty": "OKP", "crv": "Ed25519", "kid": id, "x": "A".repeat(43)}]})
+    }
+
+    /// Whether the key `old`, fetched that long ago, is still used. Its issuer now answers with `status` and another.
+    async fn uses_old_key(age: Duration, status: u16) -> Result<bool, String> {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            let mut lines = BufReader::new(listener.accept().await.unwrap().0).lines();
+            while lines.next_line().await.unwrap().is_some_and(|line| !line.is_empty()) {}
+            let answer = format!("HTTP/1.1 {status} \r\nconnection: close\r\n\r\n{}", key_set("new"));
+            lines.get_mut().write_all(answer.as_bytes()).await.unwrap();
+        });
+        let keys = Some((Instant::now() - age, Arc::new(Keys::read(&key_set("old")).unwrap())));
+        let (state, fetching) = (Mutex::new(State { keys, ..State::default() }), tokio::sync::Mutex::default());
+        let source =
+            KeySource::Fetched(Box::new(Fetched { issuer: url.clone(), jwks_uri: Some(url), state, fetching }));
+        let egress = Egress::new(&Flags::parse_from(["test", "--allow-networks", "127.0.0.1/32"]).networks).unwrap();
+        let keys = source.keys(Some("old"), Algorithm::EdDSA, &egress).await?;
+        Ok(keys.matching(Some("old"), Algorithm::EdDSA).next().is_some())
+    }
+
+    #[tokio::test]
+    async fn keys_are_fetched_again_once_they_are_no_longer_fresh() {
+        let limit = Duration::from_secs(limits::KEYS_FRESH_SECONDS.into());
+        assert_eq!(uses_old_key(limit - MARGIN, 200).await, Ok(true));
+        assert_eq!(uses_old_key(limit, 200).await, Ok(false));
+    }
+
+    #[tokio::test]
+    async fn keys_outlast_an_outage_of_their_issuer_only_until_they_are_stale() {
+        let limit = Duration::from_hours(limits::KEYS_STALE_HOURS.into());
+        assert_eq!(uses_old_key(limit - MARGIN, 503).await, Ok(true));
+        assert!(uses_old_key(limit, 503).await.unwrap_err().contains("503"));
+    }
+}
