@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use remit_domain::{RunId, Timestamp, TraceId};
+use remit_domain::{Action, RunId, Timestamp, TraceId};
 use remit_platform::{
     clock,
     monitor::{self, Counter, Counters, Histogram, Registry, register},
@@ -39,9 +39,10 @@ impl Metrics {
         let end = clock::now();
         self.records.inc_by(new as u64);
         self.appends.observe(end.since(start).as_secs_f64());
-        // A record that is about no entry belongs to its request's trace, and not its run's.
+        // A record that the API made belongs to its request's trace, and not its run's.
         let mut runs = HashMap::<(Uuid, RunId), i64>::new();
-        for record in records.iter().map(|(arrival, _)| &arrival.record).filter(|record| record.seq > 0) {
+        let of_entries = records.iter().map(|(arrival, _)| &arrival.record);
+        for record in of_entries.filter(|record| record.action.parse().is_ok_and(Action::is_of_an_entry)) {
             if let (Ok(trace), Ok(run)) = (id(&record.trace), id(&record.run)) {
                 *runs.entry((trace, run)).or_default() += 1;
             }

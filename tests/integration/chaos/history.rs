@@ -6,6 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use remit_domain::Action;
+
 use super::{
     cluster::{Cluster, folder},
     load::{Call, Job, Load},
@@ -50,6 +52,8 @@ pub async fn check(cluster: &Cluster, load: &Load, witnesses: Vec<Witness>) -> V
         logs.push(witness.read_log(&mut found).await);
     }
 
+    found.extend(own_faults());
+
     let notes = load.notes();
     if runs != (notes.jobs.len() as i64, notes.jobs.len() as i64) {
         found.push(format!(
@@ -80,6 +84,21 @@ pub async fn check(cluster: &Cluster, load: &Load, witnesses: Vec<Witness>) -> V
         found.push("too little happened to prove anything".into());
     }
     found
+}
+
+/// Log lines that no outside fault explains. A worker may give up a session only because it has lost it, or Postgres.
+fn own_faults() -> Vec<String> {
+    let logs = fs::read_dir(folder()).unwrap().map(|file| file.unwrap().path());
+    let logs: String =
+        logs.filter(|file| file.extension().is_some_and(|end| end == "log")).flat_map(fs::read_to_string).collect();
+    let is_explained =
+        |line: &str| ["the lease is lost", "Postgres is unavailable"].iter().any(|cause| line.contains(cause));
+    let is_fault = |line: &&str| {
+        line.contains("ERROR remit")
+            || line.contains("panicked")
+            || line.contains("left to another worker") && !is_explained(line)
+    };
+    logs.lines().filter(is_fault).map(|line| format!("a service logged: {line}")).collect()
 }
 
 impl Witness {
@@ -116,7 +135,8 @@ fn judge(job: &Job, calls: &[&Call], events: &[Value]) -> Vec<String> {
         require(of(action).count() == 1, format!("the log has `{action}` {} times", of(action).count()));
     }
     require(of("run.end").all(|end| end["outcome"] == job.status), "the log has it ending otherwise".into());
-    for (seq, times) in tally(events.iter().filter_map(|event| event["seq"].as_u64())) {
+    let of_entries = events.iter().filter(|event| text(&event["action"]).parse().is_ok_and(Action::is_of_an_entry));
+    for (seq, times) in tally(of_entries.filter_map(|event| event["seq"].as_u64())) {
         require(times == 1, format!("the log has {times} records of entry {seq}"));
     }
     require(of("model.call").count() == of("model.result").count(), "model calls and results differ".into());

@@ -15,7 +15,7 @@ use futures_util::future::join_all;
 
 use self::{cluster::Cluster, faults::Deck, load::Load};
 
-const CLIENTS: usize = 24;
+const CLIENTS: usize = 48;
 /// Faults that are in force at once.
 const LANES: usize = 2;
 
