@@ -28,7 +28,7 @@ pub async fn measure() {
         [stack.pids("api")[0], worker.child.id(), stack.pids("audit")[0]],
         Client::new(&format!("http://{address}"), ""),
     );
-    let tenants = [W10::of_tenant(&stack, "one").await, W10::of_tenant(&stack, "two").await];
+    let tenants = [W10::set_up(&stack).await, W10::of_tenant(&stack, "other", Duration::from_millis(50)).await];
 
     let working = back_to_back(CLIENTS, time, async |client| {
         tokio::join!(followed_run(&tenants[client % tenants.len()].app), tokio::time::sleep(PACE));

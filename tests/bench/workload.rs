@@ -6,11 +6,11 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use rand::distr::{Alphanumeric, SampleString};
-use remit_scripted::{Answer, Outside, Reply};
+use remit_scripted::{Answer, Outside, Reply, Step};
 use serde_json::json;
 use sqlx::postgres::PgPoolOptions;
 
@@ -27,20 +27,28 @@ pub struct W10 {
 
 impl W10 {
     pub async fn set_up(stack: &Stack) -> Self {
-        Self::of_tenant(stack, "bench").await
+        Self::of_tenant(stack, "bench", Duration::ZERO).await
     }
 
-    pub async fn of_tenant(stack: &Stack, tenant: &str) -> Self {
+    /// Its model takes `thinking` for each reply.
+    pub async fn of_tenant(stack: &Stack, tenant: &str, thinking: Duration) -> Self {
         let (outside, calls) = (Outside::start(0).unwrap(), Arc::<[AtomicUsize; 2]>::default());
         outside.stop_recording();
         let (model_calls, tool_calls) = (calls.clone(), calls.clone());
         outside.model(move |seen| {
             model_calls[0].fetch_add(1, Relaxed);
-            match seen.body["messages"].as_array().unwrap().iter().filter(|message| message["role"] == "tool").count() {
+            let answer = match seen.body["messages"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|message| message["role"] == "tool")
+                .count()
+            {
                 STEPS => Reply::say(format!("done after {STEPS} steps")),
                 done => Reply::call("lookup", json!({"key": format!("k{done}")})),
             }
-            .to(&seen.body)
+            .to(&seen.body);
+            if thinking.is_zero() { answer } else { answer.after(Step::Pause(thinking)) }
         });
         outside.tool("lookup", move |seen| {
             tool_calls[1].fetch_add(1, Relaxed);

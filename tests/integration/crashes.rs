@@ -191,3 +191,18 @@ async fn sigterm_hands_runs_over_at_once_and_hears_out_a_call_that_cannot_be_rep
     until("the worker has left", async || leaving.has_ended()).await;
     assert!(leaving.child.wait().unwrap().success());
 }
+
+#[tokio::test]
+async fn a_commit_never_shortens_its_lease() {
+    let stack = Stack::private(1, &[("REMIT_LEASE_SECONDS", "3600")]);
+    let (acme, database) = (Company::on(&stack).await, &mut stack.superuser().await);
+    let (lookup, _charge) = (acme.hold("lookup"), acme.hold("charge"));
+    acme.alice.start(&acme.alice.session().await, "call lookup\ncall charge").await;
+    acme.called("lookup", 1).await;
+    // As a renewal does while a commit waits for a lock.
+    sqlx::raw_sql("UPDATE journals SET lease_until = now() + interval '2 days'").execute(&mut *database).await.unwrap();
+    lookup.open();
+    acme.called("charge", 1).await;
+    let is_kept = sqlx::query_scalar::<_, bool>("SELECT lease_until > now() + interval '1 day' FROM journals");
+    assert!(is_kept.fetch_one(database).await.unwrap());
+}

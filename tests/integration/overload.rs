@@ -76,3 +76,22 @@ async fn a_tenant_whose_queries_are_stuck_leaves_connections_for_the_others() {
     };
     assert_eq!(tokio::join!(stuck, meanwhile).0.len(), 8);
 }
+
+#[tokio::test]
+async fn a_log_that_takes_no_records_holds_up_only_its_own_tenant() {
+    let stack = Stack::private(1, &[("REMIT_AUDIT_BACKLOG", "5")]);
+    let (acme, other) = (Company::on(&stack).await, Company::on(&stack).await);
+    acme.audit_settled().await;
+    let size = |change: &str| format!("UPDATE audit.logs SET size = size {change} WHERE tenant_id = '{}'", acme.id);
+    stack.tamper(&size("+ 1")).await;
+    for _ in 0..5 {
+        acme.alice.session().await;
+    }
+    until("the worker holds back", async || stack.logs().contains("new actions wait")).await;
+    let held = acme.alice.start(&acme.alice.session().await, "call lookup").await;
+    assert_eq!(other.alice.ask("call lookup").await["status"], "completed");
+    assert_eq!(acme.prompts().len(), 0);
+
+    stack.tamper(&size("- 1")).await;
+    assert_eq!(acme.alice.settled(&held).await["status"], "completed");
+}

@@ -114,6 +114,7 @@ async fn each_service_has_a_role_that_owns_nothing_and_reaches_only_its_own_part
 async fn the_functions_that_span_tenants_are_few_and_closed_to_the_public() {
     let database = &mut Stack::shared().superuser().await;
     let spanning = [
+        "backlogged_tenants",
         "claim_errands",
         "claim_notices",
         "claim_sessions",

@@ -4,7 +4,7 @@ use remit_domain::{Actor, Input, Mail, RunId, Says, SessionId, WorkerId, limits}
 use remit_wire::Wire;
 use uuid::Uuid;
 
-use crate::{Result, TenantTx};
+use crate::{Result, TenantTx, backlog::Queue};
 
 /// Whom to tell, once the transaction has committed.
 #[derive(Debug, Clone, Copy)]
@@ -15,6 +15,8 @@ pub struct Delivery {
     pub worker: Option<WorkerId>,
     /// The run that the mail begins, if it is an input.
     pub begins: Option<RunId>,
+    /// False if it only joins a long queue.
+    pub is_urgent: bool,
     journal_length: i64,
 }
 
@@ -45,7 +47,8 @@ impl TenantTx {
         {
             self.cite(session, label).await?;
         }
+        let is_urgent = worker.is_some() || self.queue() == Queue::Short;
         let begins = matches!(mail.says, Says::Input(_)).then_some(run);
-        Ok(Delivery { session, worker: worker.map(WorkerId::from), begins, journal_length })
+        Ok(Delivery { session, worker: worker.map(WorkerId::from), begins, is_urgent, journal_length })
     }
 }

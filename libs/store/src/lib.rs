@@ -34,7 +34,7 @@ mod verdicts;
 mod webhooks;
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     sync::{Arc, RwLock},
 };
 
@@ -79,7 +79,7 @@ struct Inner {
     /// One tenant's commits can fill the pool, and every tenant's leases must still be renewed.
     for_leases: Database,
     committed_records: mpsc::Sender<SealedRecord>,
-    full_queues: RwLock<HashSet<remit_domain::TenantId>>,
+    queues: RwLock<HashMap<remit_domain::TenantId, backlog::Queue>>,
     people: cache::Cache<People>,
     toolkits: cache::Cache<Toolkit>,
     overrides: cache::Cache<remit_kernel::Overrides>,
@@ -93,7 +93,7 @@ impl Store {
             for_leases: database.reserve(),
             database,
             committed_records,
-            full_queues: RwLock::default(),
+            queues: RwLock::default(),
             people: cache::Cache::new(),
             toolkits: cache::Cache::new(),
             overrides: cache::Cache::new(),

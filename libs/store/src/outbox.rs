@@ -1,5 +1,7 @@
 //! The audit outbox, across tenants. Its rows are picked by state and never by id: ids are not in commit order.
 
+use std::collections::BTreeSet;
+
 use remit_domain::{RecordId, TenantId};
 use remit_wire::SealedRecord;
 use uuid::Uuid;
@@ -21,8 +23,10 @@ impl Store {
         Ok(())
     }
 
-    pub async fn outbox_holds(&self, at_least: u32) -> Result<bool> {
-        let query = sqlx::query_scalar("SELECT outbox_holds($1)").bind(i64::from(at_least));
-        Ok(query.fetch_one(self.0.database.without_tenant()).await?)
+    /// None, until the outbox has `at_least` records. Then those whose own records are not getting into the log.
+    pub async fn backlogged_tenants(&self, at_least: u32) -> Result<BTreeSet<TenantId>> {
+        let query = sqlx::query_scalar("SELECT backlogged_tenants($1)").bind(i64::from(at_least));
+        let tenants: Vec<Uuid> = query.fetch_all(self.0.database.without_tenant()).await?;
+        Ok(tenants.into_iter().map(Into::into).collect())
     }
 }

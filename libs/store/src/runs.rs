@@ -8,7 +8,7 @@ use remit_platform::clock;
 use time::OffsetDateTime;
 use uuid::Uuid;
 
-use crate::{Access, Delivery, Result, TenantTx};
+use crate::{Access, Delivery, Result, TenantTx, backlog::Queue};
 
 #[derive(Debug, Clone)]
 pub struct RunRow {
@@ -60,7 +60,7 @@ impl TenantTx {
         input: Input,
         by: Actor,
     ) -> Result<Result<(RunRow, Delivery), SessionFull>> {
-        if self.has_full_queue() {
+        if self.queue() == Queue::Full {
             return Ok(Err(SessionFull::Queue));
         }
         let now = clock::now();

@@ -10,7 +10,7 @@ use remit_wire::SealedRecord;
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use crate::{Error, Result, Store, journal::salted_hash};
+use crate::{Error, Result, Store, backlog::Queue, journal::salted_hash};
 
 /// Row-level security adds the tenant to every query, and a column default adds it to every insert. Dropping the
 /// transaction rolls it back.
@@ -69,8 +69,8 @@ impl TenantTx {
         &mut self.tx
     }
 
-    pub(crate) fn has_full_queue(&self) -> bool {
-        self.store.has_full_queue(self.tenant)
+    pub(crate) fn queue(&self) -> Queue {
+        self.store.queue(self.tenant)
     }
 
     /// The record commits with the transaction, or not at all.

@@ -127,7 +127,9 @@ impl Api {
 
     /// Call this once the mail has committed.
     fn deliver(&self, delivery: Delivery) {
-        self.bus.wake(delivery.worker, delivery.session);
+        if delivery.is_urgent {
+            self.bus.wake(delivery.worker, delivery.session);
+        }
         if let (Some(run), Some(request)) = (delivery.begins, trace::here()) {
             let start = clock::time_of(run.uuid());
             telemetry::send(request.handing_over(run), || {

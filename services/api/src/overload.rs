@@ -110,7 +110,7 @@ pub(crate) async fn watch_queues(api: &Api) -> Infallible {
     const PERIOD: Duration = Duration::from_secs(1);
     loop {
         // While Postgres is away, the last count stands.
-        drop(tokio::time::timeout(5 * PERIOD, api.store.close_full_queues(api.room.bounds.tenant_queue)).await);
+        drop(tokio::time::timeout(5 * PERIOD, api.store.measure_queues(api.room.bounds.tenant_queue)).await);
         tokio::time::sleep(PERIOD).await;
     }
 }

@@ -1,14 +1,14 @@
 //! Drives one session for as long as its lease lasts: fold, propose, gate, commit, act.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use anyhow::{Result, bail};
 use futures_util::FutureExt;
-use remit_domain::{AuditEvent, Event, Seq, Session};
+use remit_domain::{AuditEvent, Event, Seq, Session, TenantId};
 use remit_kernel::{Gate, Journal, Then, Turn};
 use remit_platform::clock::now;
 use remit_store::{Commit, Hold, Lease, Toolkit, patiently};
@@ -31,7 +31,7 @@ struct Driver {
     worker: Arc<Worker>,
     lease: Lease,
     signals: Arc<Signals>,
-    backlogged: watch::Receiver<bool>,
+    backlogged: watch::Receiver<BTreeSet<TenantId>>,
     journal: Journal,
     gate: Gate,
     toolkit: Arc<Toolkit>,
@@ -57,7 +57,7 @@ impl Driver {
                 continue;
             }
             // While the audit log is behind, what has happened is still recorded, and nothing new is begun.
-            let held_back = *self.backlogged.borrow_and_update();
+            let held_back = self.backlogged.borrow_and_update().contains(&self.lease.hold().tenant);
             let turn = if held_back { self.journal.facts() } else { self.journal.advance(&mut self.gate, now()) };
             match self.commit_and_act(turn).await? {
                 After::Leave => return Ok(()),

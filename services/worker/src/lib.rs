@@ -15,12 +15,12 @@ mod schedule;
 mod sinks;
 mod spans;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
 
 use clap::value_parser;
 use remit_adapters::Adapters;
 use remit_bus::Bus;
-use remit_domain::WorkerId;
+use remit_domain::{TenantId, WorkerId};
 use remit_platform::{
     Common, Service, VaultKey, clock,
     egress::{Egress, Networks},
@@ -58,7 +58,7 @@ pub struct Settings {
     /// After SIGTERM, how long to wait for the answers to calls that cannot be repeated
     #[arg(long, env = "REMIT_DRAIN_SECONDS", default_value_t = 3, value_parser = value_parser!(u64).range(..=3600))]
     drain_seconds: u64,
-    /// New actions wait while this many audit records are not yet in the log
+    /// While this many audit records are not yet in the log, the tenants whose records are overdue begin no action
     #[arg(long, env = "REMIT_AUDIT_BACKLOG", default_value_t = 100_000, value_parser = value_parser!(u32).range(1..))]
     audit_backlog: u32,
 }
@@ -86,8 +86,8 @@ struct Worker {
     adapters: Adapters,
     leases: leases::Leases,
     metrics: metrics::Metrics,
-    /// True while the audit backlog is over its limit.
-    backlogged: watch::Sender<bool>,
+    /// The tenants whose new actions wait for the audit log.
+    backlogged: watch::Sender<BTreeSet<TenantId>>,
     stop: CancellationToken,
 }
 
@@ -108,7 +108,7 @@ pub async fn run(settings: Settings, stop: CancellationToken) -> anyhow::Result<
     let records = bus.audit_sender();
     let store = Store::open(Database::open(common, Service::Worker)?, records.clone());
     let adapters = Adapters::new(settings.vault.open(common)?, Egress::new(&settings.networks)?, store.clone());
-    let (id, leases, backlogged) = (clock::new_id(), leases::Leases::default(), watch::Sender::new(false));
+    let (id, leases, backlogged) = (clock::new_id(), leases::Leases::default(), watch::Sender::default());
     let metrics = metrics::Metrics::new(&mut registry);
     let worker = Arc::new(Worker { id, settings, store, bus, adapters, leases, metrics, backlogged, stop });
     let common = &worker.settings.common;

@@ -37,13 +37,16 @@ pub(crate) async fn watch_backlog(worker: &Worker) -> Infallible {
     let mut timer = every(Duration::from_secs(1));
     loop {
         timer.tick().await;
-        let count = worker.store.outbox_holds(worker.settings.audit_backlog);
+        let count = worker.store.backlogged_tenants(worker.settings.audit_backlog);
         let Some(backlogged) = worker.promptly("count the outbox", count).await else { continue };
-        if worker.backlogged.send_if_modified(|was| std::mem::replace(was, backlogged) != backlogged) {
-            match backlogged {
-                true => tracing::warn!("the audit log is too far behind, so new actions wait"),
-                false => tracing::info!("the audit log has caught up"),
+        if *worker.backlogged.borrow() != backlogged {
+            match backlogged.len() {
+                0 => tracing::info!("the audit log has caught up"),
+                tenants => {
+                    tracing::warn!(tenants, "the audit log is too far behind, so these tenants' new actions wait")
+                }
             }
+            worker.backlogged.send_replace(backlogged);
         }
     }
 }

@@ -232,7 +232,7 @@ impl Load {
             let started = Instant::now();
             if let Ok(response) = request.header("Idempotency-Key", format!("{job}{path}")).send().await
                 && let status = response.status().as_u16()
-                && !matches!(status, 429 | 503)
+                && !matches!(status, 408 | 429 | 503)
                 && let Ok(body) = response.bytes().await
             {
                 if status >= 500 {
