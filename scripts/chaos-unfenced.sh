@@ -21,7 +21,7 @@ fi
 cd "$copy"
 CARGO_TARGET_DIR=target CHAOS_FAULTS=40 cargo test --locked --workspace --test integration chaos:: -- --nocapture |
     tee chaos.log || true
-if ! grep -q '^VIOLATION: job' chaos.log; then
+if ! grep -Eq '^VIOLATION: job.*(was made [0-9]+ times|records of entry|has the results|calls; in the log)' chaos.log; then
     echo "The chaos test did not catch the missing fence." >&2
     exit 1
 fi

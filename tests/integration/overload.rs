@@ -95,3 +95,13 @@ async fn a_log_that_takes_no_records_holds_up_only_its_own_tenant() {
     stack.tamper(&size("- 1")).await;
     assert_eq!(acme.alice.settled(&held).await["status"], "completed");
 }
+
+#[tokio::test]
+async fn an_export_does_not_wait_for_its_own_connection() {
+    let stack = Stack::private(1, &[("REMIT_TENANT_CONNECTIONS", "1")]);
+    let (acme, other) = (Company::on(&stack).await, Company::on(&stack).await);
+    let ivy = acme.person("ivy");
+    other.alice.session().await;
+    let export = ivy.request(reqwest::Method::POST, "/v1/export").json(&json!({"reason": "moving"})).send();
+    assert_has(export.await.unwrap().text().await.unwrap(), r#"{"rows":"#);
+}

@@ -72,6 +72,17 @@ async fn a_wrong_setting_stops_start_up_and_names_itself() {
         ("REMIT_LOG_FORMAT", "xml", "json"),
         ("REMIT_TRACE_RATIO", "50", "from 0 to 1"),
         ("OTEL_EXPORTER_OTLP_ENDPOINT", "collector:4318", "not a URL"),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", "https://user:hunter2@", "not a URL"),
+        (
+            "REMIT_DATABASE_URL",
+            &(wrong_password("REMIT_DATABASE_URL") + "&sslpassword=hunter2"),
+            "ignored: sslpassword",
+        ),
+        (
+            "REMIT_DATABASE_URL",
+            &(dev["REMIT_DATABASE_URL"].clone() + "&sslcert=hunter2"),
+            "`sslcert` names does not exist",
+        ),
         ("REMIT_TENANT_QUEU", "5", "Did you mean REMIT_TENANT_QUEUE?"),
     ] {
         let said = refusal(&stack, "api", &[(name, value)]).await;
@@ -84,6 +95,27 @@ async fn a_wrong_setting_stops_start_up_and_names_itself() {
     let said = refusal(&stack, "worker", &[("REMIT_VAULT_KEY", ""), ("REMIT_VAULT_KEY_FILE", "hunter2")]).await;
     assert_has(&said, "REMIT_VAULT_KEY_FILE: the file cannot be read");
     assert_lacks(said, "hunter2");
+}
+
+#[tokio::test]
+async fn copies_that_nats_cannot_keep_stop_the_audit_service() {
+    let (stack, store) = (Stack::private(0, &[]), tempfile::tempdir().unwrap());
+    let server = which::which("nats-server").unwrap_or_else(|_| "/usr/sbin/nats-server".into());
+    for (flags, replicas, cause) in [(&[][..], "1", "no JetStream"), (&["--jetstream"], "3", "REMIT_NATS_REPLICAS")] {
+        let (port, mut nats) = (free_port().to_string(), Command::new(&server));
+        nats.args(["--addr", "127.0.0.1", "--port", &port, "--store_dir"]).arg(store.path()).args(flags);
+        let (_nats, url) = (Process::of(nats), format!("nats://127.0.0.1:{port}"));
+        let changes = [("REMIT_NATS_URL", url.as_str()), ("REMIT_NATS_REPLICAS", replicas)];
+        assert_has(refusal(&stack, "audit", &changes).await, cause);
+    }
+}
+
+#[test]
+fn help_shows_no_secret_that_was_given_in_place_of_its_file() {
+    let files = ["REMIT_VAULT_KEY_FILE", "REMIT_NATS_CREDS_FILE", "REMIT_NATS_KEY_FILE"].map(|name| (name, "hunter2"));
+    let help = Command::new(REMIT).args(["worker", "--help"]).envs(files).output().unwrap().stdout;
+    assert_has(String::from_utf8_lossy(&help), "REMIT_VAULT_KEY_FILE");
+    assert_lacks(String::from_utf8_lossy(&help), "hunter2");
 }
 
 #[tokio::test]

@@ -89,6 +89,14 @@ describe("backup and restore, by the commands of docs/operating.md", () => {
       assert.equal(items.find(({ run }) => run === waiting.id).status, "void");
     });
 
+    test("a payment that was open at the backup has an unknown outcome", async () => {
+      await site.logged();
+      for (const run of [waiting, approved]) {
+        const { items } = await site.ask("aud", `/v1/audit/events?run=${run.id}&action=tool.result&tool=pay_invoice`);
+        assert.deepEqual(items.map(({ outcome }) => outcome), ["unknown"]);
+      }
+    });
+
     test("what had ended before the backup is there, and what began after it is not", async () => {
       assert.deepEqual(await site.ask("alice", `/v1/runs/${finished.id}`), finished);
       await assert.rejects(site.ask("alice", `/v1/runs/${later.id}`), /: 404 /);

@@ -17,7 +17,7 @@ use tokio::sync::mpsc;
 
 use crate::{Bus, Error};
 
-const STREAM: &str = "REMIT_AUDIT";
+pub(crate) const STREAM: &str = "REMIT_AUDIT";
 pub const RECORDS: &str = "remit.audit.records";
 const LOGGED: &str = "remit.audit.logged";
 const LOGGED_BEFORE: &str = "remit.audit.logged_before";
@@ -31,6 +31,13 @@ pub struct AuditDelivery {
     /// A message that is not a batch is given as one record, which will not be read.
     pub records: Vec<SealedRecord>,
     message: jetstream::Message,
+}
+
+impl Error {
+    /// Whether a server that is in no cluster was asked to keep copies.
+    pub fn is_about_replicas(&self) -> bool {
+        self.0.contains("replicas > 1 not supported")
+    }
 }
 
 impl AuditDelivery {

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerError};
+use async_nats::{
+    Client, ConnectErrorKind, ConnectOptions, Event, ServerError,
+    jetstream::{self, context::GetStreamErrorKind},
+};
 use percent_encoding::percent_decode_str;
 use remit_platform::{
     Checkup, Nats, Service, Unfit, in_time,
@@ -12,7 +15,10 @@ use secrecy::ExposeSecret;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use crate::audit_stream::STREAM;
+
 const URL: &str = "REMIT_NATS_URL";
+const NO_JETSTREAM: &str = "NATS has no JetStream. Start it with --jetstream";
 /// An audit batch, and a page of the log, are sized for NATS's default.
 const PAYLOAD_BYTES: usize = 1 << 20;
 
@@ -75,7 +81,10 @@ pub(crate) async fn open(
 }
 
 pub async fn check(nats: &Nats, service: Service) -> Result<(), Unfit> {
-    in_time("NATS", open(nats, service, |options| options)).await.map(drop)
+    let client = in_time("NATS", open(nats, service, |options| options)).await?;
+    // In a cluster, other servers may have it.
+    let server = client.server_info();
+    (server.jetstream || server.cluster.is_some()).then_some(()).ok_or_else(|| Unfit::wrong(URL, NO_JETSTREAM))
 }
 
 /// `remit doctor`'s questions to NATS. False if it does not take the login.
@@ -99,10 +108,20 @@ pub async fn examine(nats: &Nats, service: Service, checkup: &mut Checkup) -> bo
         || servers(nats).is_ok_and(|(urls, _)| urls.iter().all(|url| url.starts_with("tls:")));
     let advice = "NATS is reached without TLS, and it carries models' text. Use a tls:// URL, and REMIT_NATS_CA_FILE";
     checkup.advise("NATS is reached over TLS", (!has_tls).then_some(advice));
-    checkup
-        .require("JetStream is on", (!server.jetstream).then_some("NATS has no JetStream. Start it with --jetstream"));
+    checkup.require("JetStream is on", (!server.jetstream).then_some(NO_JETSTREAM));
     let fault = format!("NATS takes messages of only {} bytes. Set max_payload to 1MB or more", server.max_payload);
     checkup.require("NATS takes large enough messages", (server.max_payload < PAYLOAD_BYTES).then_some(fault));
+    if service == Service::Audit {
+        let jetstream = jetstream::new(client.clone());
+        let answer = tokio::time::timeout(Duration::from_secs(3), jetstream.get_stream(STREAM)).await;
+        // JetStream's own "no such stream" will do: the service makes it.
+        let is_heard = answer.is_ok_and(|answer| {
+            answer.err().is_none_or(|error| matches!(error.kind(), GetStreamErrorKind::JetStream(_)))
+        });
+        let fault =
+            "JetStream does not answer the NATS user. Give it its permissions from deploy/nats/permissions.conf";
+        checkup.require("The NATS user may use JetStream", (!is_heard).then_some(fault));
+    }
 
     // Nothing is ever sent to these subjects.
     let foreign = if service == Service::Audit { "remit.live.doctor" } else { "_INBOX_audit.doctor" };

@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::{
-    Actor, Approver, Billing, CallId, Consent, EngineKind, HookOutcome, Label, ModelName, Provenance, Rule, RunId,
-    RunStatus, ScopeName, Seq, Shadow, Text, Timestamp, ToolName, TraceId, Verdict, Version, Visit,
+    Actor, Approver, Billing, CallId, Consent, EngineKind, HookOutcome, Label, ModelName, PrincipalId, Provenance,
+    Rule, RunId, RunStatus, ScopeName, Seq, Shadow, Text, Timestamp, ToolName, TraceId, Verdict, Version, Visit,
 };
 
 /// An envelope and its content. They are stored apart, so that content can be erased and the journal still folds.
@@ -282,6 +282,11 @@ impl Ending {
             Self::Failed(_) => RunStatus::Failed,
             Self::Cancelled { .. } => RunStatus::Cancelled,
         }
+    }
+
+    /// `remit recover` ended the run, which may have gone further than its journal shows.
+    pub fn is_by_recovery(self) -> bool {
+        matches!(self, Self::Cancelled { by } if by.principal == PrincipalId::OPERATOR)
     }
 
     pub fn failure(self) -> Option<Failure> {

@@ -10,6 +10,8 @@ use remit_domain::{
 use crate::Message;
 
 const WITHHELD: &str = "[Part of the conversation is withheld: not everyone in the audience may read it.]";
+const RESTORED: &str = "[The service was restored from a backup here. A task may have gone further than is shown, so \
+                        check what was done before you act on one again.]";
 
 #[derive(Debug, Default)]
 pub(crate) struct Transcript {
@@ -94,6 +96,10 @@ impl Transcript {
                     let (provenance, text) = (entry.provenance.clone(), entry.text().cloned());
                     exchange.result = Some(Answer { seq, by, tool: tool.clone(), outcome: *outcome, provenance, text });
                 }
+            }
+            Event::RunEnded { ending, .. } if ending.is_by_recovery() => {
+                let said = Said::User(None, RESTORED.into());
+                self.items.push(Item { seq: entry.seq, run: entry.run, provenance: entry.provenance.clone(), said });
             }
             Event::HookResult { visit: Visit { subject: Subject::Call(call), .. }, changed: true, .. } => {
                 if let (Some(exchange), Some(changed)) = (self.open_exchange(*call), entry.calls().first()) {

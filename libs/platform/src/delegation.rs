@@ -74,7 +74,7 @@ mod tests {
 
     #[test]
     fn any_token_is_masked_without_being_known() {
-        let (vault, tenant) = (Vault::new(&[1; 32]).unwrap(), clock::new_id());
+        let (vault, tenant) = (Vault::new(&[[1; 32]]).unwrap(), clock::new_id());
         let token =
             token(&vault, tenant, &new_key(&vault, tenant).unwrap().1, "them", &["a".into(), "b".into()], &[]).unwrap();
         assert_eq!(mask(&format!("Got {0}, and {0}", token.expose_secret())), "Got [credential], and [credential]");

@@ -34,16 +34,18 @@ impl Redis {
         client.map_err(|error| Unfit::wrong("REMIT_REDIS_URL", error))
     }
 
-    /// The script is run too, on no key, since a user may be allowed in and not allowed that.
+    /// The script is run too, since a user may be allowed in and not allowed that.
     pub async fn check(&self) -> Result<(), Unfit> {
         let client = self.client()?;
         let talk = async {
-            Script::new(ADMIT).invoke_async::<_, (u8, u64)>(&mut client.get_multiplexed_async_connection().await?).await
+            let mut connection = client.get_multiplexed_async_connection().await?;
+            Script::new(ADMIT).key("remit:rate:{:check}").arg(1000).invoke_async::<(u8, u64)>(&mut connection).await
         };
         let unfit = |error: RedisError| match error.code() {
             _ if error.to_string().contains("certificate") => {
                 Unfit::wrong("REMIT_REDIS_URL or REMIT_REDIS_CA_FILE", format!("TLS failed: {error}"))
             }
+            _ if error.to_string().contains("max number of clients") => Unfit::away("Redis", error),
             Some("NOAUTH" | "WRONGPASS" | "NOPERM" | "ERR") => Unfit::wrong("REMIT_REDIS_URL", error),
             _ if error.kind() == ErrorKind::AuthenticationFailed => Unfit::wrong("REMIT_REDIS_URL", error),
             _ => Unfit::away("Redis", error),

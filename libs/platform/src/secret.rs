@@ -19,7 +19,7 @@ macro_rules! secret {
                 #[arg(long, env = $variable, hide_env_values = true)]
                 $field: Option<$crate::secret::SecretString>,
                 /// Or a file that holds it
-                #[arg(long, env = concat!($variable, "_FILE"))]
+                #[arg(long, env = concat!($variable, "_FILE"), hide_env_values = true)]
                 [<$field _file>]: Option<std::path::PathBuf>,
             }
 

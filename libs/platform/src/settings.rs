@@ -61,10 +61,10 @@ pub struct Nats {
     #[arg(long, env = "REMIT_NATS_CERT_FILE", requires = "nats_key_file")]
     pub nats_cert_file: Option<PathBuf>,
     /// That certificate's key
-    #[arg(long, env = "REMIT_NATS_KEY_FILE", requires = "nats_cert_file")]
+    #[arg(long, env = "REMIT_NATS_KEY_FILE", requires = "nats_cert_file", hide_env_values = true)]
     pub nats_key_file: Option<PathBuf>,
     /// A NATS user's JWT and seed
-    #[arg(long, env = "REMIT_NATS_CREDS_FILE")]
+    #[arg(long, env = "REMIT_NATS_CREDS_FILE", hide_env_values = true)]
     pub nats_creds_file: Option<PathBuf>,
 }
 
@@ -76,13 +76,13 @@ impl Nats {
 }
 
 crate::secret! {
-    /// Encrypts stored credentials: 32 random bytes in Base64
+    /// Encrypts stored credentials: 32 random bytes in Base64. Older keys may follow, with commas between
     pub struct VaultKey(vault_key = "REMIT_VAULT_KEY");
 }
 
 impl VaultKey {
     pub fn open(&self, common: &Common) -> Result<Vault, Unfit> {
-        let key = keys::read("REMIT_VAULT_KEY", self.read()?.expose_secret(), common.development)?;
-        Vault::new(&key).map_err(|error| Unfit::wrong("REMIT_VAULT_KEY", error))
+        let keys = keys::read("REMIT_VAULT_KEY", self.read()?.expose_secret(), common.development)?;
+        Vault::new(&keys).map_err(|error| Unfit::wrong("REMIT_VAULT_KEY", error))
     }
 }

@@ -25,6 +25,12 @@ impl Store {
         tx.hold_epoch().await?;
         let open = sqlx::query_as("SELECT id, session_id FROM runs WHERE ended_seq IS NULL ORDER BY created_at DESC");
         let open: Vec<(Uuid, Uuid)> = open.fetch_all(tx.connection()).await?;
+        sqlx::raw_sql(
+            "UPDATE approvals SET status = 'void' WHERE status = 'pending';
+             UPDATE questions SET status = 'void' WHERE status = 'pending'",
+        )
+        .execute(tx.connection())
+        .await?;
         for (run, session) in &open {
             let session = tx.session((*session).into()).await?.ok_or("a run's session does not exist")?;
             // No worker is running. The first to start finds the mail.

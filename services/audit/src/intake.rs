@@ -1,10 +1,10 @@
 //! Moves records from the stream into the logs, and sends receipts for them.
 
-use std::{collections::BTreeMap, convert::Infallible, time::Duration};
+use std::{collections::BTreeMap, sync::atomic::Ordering, time::Duration};
 
 use futures_util::StreamExt;
 use remit_domain::TenantId;
-use remit_platform::{clock, postgres::is_transient};
+use remit_platform::{Unfit, clock, postgres::is_transient};
 use remit_wire::SealedRecord;
 
 use crate::{
@@ -17,9 +17,13 @@ use crate::{
 const MOST_AT_ONCE: usize = 4096;
 
 /// Starts afresh after any error, which also creates the stream again if NATS has lost it.
-pub(crate) async fn run(audit: &Audit, replicas: usize) -> Infallible {
+pub(crate) async fn run(audit: &Audit, replicas: usize) -> Unfit {
     loop {
         if let Err(error) = consume(audit, replicas).await {
+            if error.downcast_ref().is_some_and(remit_bus::Error::is_about_replicas) {
+                return Unfit::wrong("REMIT_NATS_REPLICAS", "NATS is not a cluster, so it can keep only 1 copy");
+            }
+            audit.has_stream.store(false, Ordering::Relaxed);
             tracing::warn!("records are not being taken in: {error}");
         }
         tokio::time::sleep(Duration::from_millis(500)).await;
@@ -28,6 +32,7 @@ pub(crate) async fn run(audit: &Audit, replicas: usize) -> Infallible {
 
 async fn consume(audit: &Audit, replicas: usize) -> anyhow::Result<()> {
     let mut batches = audit.bus.audit_deliveries(replicas).await?.ready_chunks(8);
+    audit.has_stream.store(true, Ordering::Relaxed);
     while let Some(batch) = batches.next().await {
         let mut deliveries = batch.into_iter().collect::<Result<Vec<_>, _>>()?;
         let mut tenants = BTreeMap::<TenantId, Vec<_>>::new();

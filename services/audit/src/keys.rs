@@ -14,11 +14,8 @@ remit_platform::secret! {
 
 impl AuditKeys {
     pub(crate) fn open(&self, common: &Common) -> Result<Keys, Unfit> {
-        let key = |text: &str| {
-            Ok(hmac::Key::new(hmac::HMAC_SHA256, &keys::read("REMIT_AUDIT_KEYS", text, common.development)?))
-        };
-        let given = self.read()?;
-        given.expose_secret().split(',').map(key).collect::<Result<_, _>>().map(Keys)
+        let given = keys::read("REMIT_AUDIT_KEYS", self.read()?.expose_secret(), common.development)?;
+        Ok(Keys(given.iter().map(|key| hmac::Key::new(hmac::HMAC_SHA256, key)).collect()))
     }
 }
 

@@ -15,7 +15,10 @@ mod prove;
 mod search;
 mod upkeep;
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use remit_bus::Bus;
 use remit_platform::{
@@ -44,6 +47,7 @@ pub struct Settings {
 struct Audit {
     log: log::Log,
     bus: Bus,
+    has_stream: AtomicBool,
     for_probes: Database,
     metrics: observe::Metrics,
 }
@@ -52,7 +56,8 @@ impl Monitored for Audit {
     const SERVICE: Service = Service::Audit;
 
     async fn readiness(&self) -> Readiness {
-        Readiness { postgres: soon(self.for_probes.is_up()).await, others: vec![("nats", self.bus.is_up())] }
+        let others = vec![("nats", self.bus.is_up()), ("jetstream", self.has_stream.load(Ordering::Relaxed))];
+        Readiness { postgres: soon(self.for_probes.is_up()).await, others }
     }
 }
 
@@ -62,6 +67,7 @@ pub async fn run(settings: Settings, stop: CancellationToken) -> anyhow::Result<
     let _telemetry = common.telemetry.start(Service::Audit)?;
     let database = Database::open(common, Service::Audit)?;
     let audit = Arc::new(Audit {
+        has_stream: AtomicBool::default(),
         for_probes: database.reserve(),
         log: log::Log::new(database, settings.keys.open(common)?),
         bus: Bus::connect(&common.nats, Service::Audit).await?,
@@ -94,7 +100,7 @@ async fn work(audit: &Audit, settings: &Settings) -> anyhow::Result<()> {
     tracing::info!("the audit service has started");
     tokio::select! {
         ended = answering => Ok(ended.map(drop)?),
-        never = intake::run(audit, settings.nats_replicas.into()) => match never {},
+        unfit = intake::run(audit, settings.nats_replicas.into()) => Err(unfit.into()),
         never = upkeep::run(log, settings.adopt_logs) => match never {},
     }
 }

@@ -30,7 +30,7 @@ impl Owner {
 
     pub(crate) async fn recover(&self) -> Result<()> {
         self.logs.start()?;
-        let database = wait_for(async || Database::open_as_owner(&self.postgres).await).await?;
+        let (database, _bar) = wait_for(async || Database::open_as_owner(&self.postgres).await).await?;
         // The backup may be from an earlier version.
         wait_for(async || remit_store::migrate(&self.postgres).await).await?;
         let store = Store::open(database, tokio::sync::mpsc::channel(1).0);

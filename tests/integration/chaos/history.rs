@@ -79,7 +79,11 @@ pub async fn check(cluster: &Cluster, load: &Load, witnesses: Vec<Witness>) -> V
     );
     let completed = statuses.get("completed").copied().unwrap_or_default();
     if found.is_empty()
-        && (completed * 2 < notes.jobs.len() || paid == 0 || notes.withheld == 0 || cluster.cutter.cuts() == 0)
+        && (completed * 2 < notes.jobs.len()
+            || paid == 0
+            || notes.withheld == 0
+            || notes.withheld_live == 0
+            || cluster.cutter.cuts() == 0)
     {
         found.push("too little happened to prove anything".into());
     }
@@ -163,9 +167,10 @@ fn judge(job: &Job, calls: &[&Call], events: &[Value]) -> Vec<String> {
             format!("{tool} was allowed {allowed:?}, and has the results {settled:?}"),
         );
         let succeeded = about("tool.result").filter(|result| result["outcome"] == "ok").count();
+        let unknown = about("tool.result").filter(|result| result["outcome"] == "unknown").count();
         require(
-            (succeeded..=allowed.len()).contains(&lines.len()),
-            format!("{tool} got {} calls; the log allows {}, and {succeeded} succeeded", lines.len(), allowed.len()),
+            (succeeded..=succeeded + unknown).contains(&lines.len()),
+            format!("{tool} got {} calls; in the log {succeeded} succeeded, and {unknown} may have", lines.len()),
         );
     }
     require(job.is_approved || calls.iter().all(|call| call.amount <= 1000), "a large payment was not approved".into());

@@ -39,6 +39,8 @@ pub struct Notes {
     pub violations: Vec<String>,
     /// Jobs whose salary Alice was shown, and Bob was refused.
     pub withheld: usize,
+    /// Jobs in which his stream had a placeholder.
+    pub withheld_live: usize,
 }
 
 pub struct Job {
@@ -158,6 +160,7 @@ impl Load {
             run = self.see_through(tenant, number, &id, plan.is_approved) => run?,
             () = self.listen(&tenant.bob, &session, &mut bob_got), if is_present => unreachable!(),
         };
+        self.notes().withheld_live += usize::from(bob_got.contains("withheld"));
         join(Moment::After).await?;
         let stranger = &self.tenants[(number + 1) % TENANTS].company.alice;
         let entries = format!("{session}/entries");

@@ -119,7 +119,12 @@ impl Journal {
             let open: Vec<CallId> = run.calls.keys().copied().collect();
             self.interrupt_model_call(cause, now);
             self.interrupt_visits(true, cause, now);
-            open.into_iter().for_each(|call| self.abandon_call(call, None, cause, now));
+            for call in open {
+                match ending.is_by_recovery() {
+                    true => self.close_as_unknown(call, "The service was restored from a backup.", None, now),
+                    false => self.abandon_call(call, None, cause, now),
+                }
+            }
         }
         let active = self.state.running(id).map(|run| (run.read.clone(), run.usage));
         let queued =

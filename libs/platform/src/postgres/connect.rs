@@ -1,6 +1,10 @@
 //! Where Postgres is, and whether a service may work on it.
 
-use std::{io::ErrorKind, path::PathBuf};
+use std::{
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    sync::Once,
+};
 
 use secrecy::ExposeSecret;
 use sqlx::{
@@ -14,6 +18,21 @@ use crate::{Service, Unfit, in_time, secret::read_certificates};
 /// The last migration that this version needs. It also works on any later schema.
 pub const SCHEMA_VERSION: i64 = 15;
 const URL: &str = "REMIT_DATABASE_URL";
+const FILE_PARAMETERS: [&str; 7] =
+    ["sslrootcert", "ssl-root-cert", "ssl-ca", "sslcert", "ssl-cert", "sslkey", "ssl-key"];
+const PARAMETERS: [&str; 11] = [
+    "sslmode",
+    "ssl-mode",
+    "statement-cache-capacity",
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "application_name",
+    "options",
+];
 
 crate::secret! {
     /// Postgres: for a service, as its own role; to migrate or recover, as the database's owner
@@ -43,8 +62,9 @@ impl Postgres {
                 "it is not a URL such as postgres://user:password@host/remit, with its password percent-encoded",
             )
         })?;
-        let options =
-            PgConnectOptions::from_url(&url).map_err(|error| Unfit::wrong(URL, error))?.disable_statement_logging();
+        let options = PgConnectOptions::from_url(&with_known_parameters(url)?)
+            .map_err(|error| Unfit::wrong(URL, error))?
+            .disable_statement_logging();
         let Some(file) = &self.database_ca_file else { return Ok(options) };
         Ok(options
             .ssl_mode(PgSslMode::VerifyFull)
@@ -65,15 +85,40 @@ impl Postgres {
     }
 }
 
+/// sqlx would log the others with their values, and one may be a password.
+fn with_known_parameters(mut url: url::Url) -> Result<url::Url, Unfit> {
+    static SAID: Once = Once::new();
+    let is_known =
+        |name: &str| PARAMETERS.contains(&name) || FILE_PARAMETERS.contains(&name) || name.starts_with("options[");
+    let (known, unknown): (Vec<_>, Vec<_>) = url.query_pairs().into_owned().partition(|(name, _)| is_known(name));
+    let is_lost =
+        |(name, file): &&(String, String)| FILE_PARAMETERS.contains(&name.as_str()) && !Path::new(file).exists();
+    if let Some((name, _)) = known.iter().find(is_lost) {
+        return Err(Unfit::wrong(URL, format!("the file that `{name}` names does not exist")));
+    }
+    if !unknown.is_empty() {
+        let names: Vec<&str> = unknown.iter().map(|(name, _)| name.as_str()).collect();
+        SAID.call_once(|| {
+            tracing::warn!("{URL}: these parameters are not known, and are ignored: {}", names.join(", "))
+        });
+        url.query_pairs_mut().clear().extend_pairs(known);
+    }
+    Ok(url)
+}
+
 pub(super) fn unfit(error: sqlx::Error) -> Unfit {
     let tls = |cause| Unfit::wrong("REMIT_DATABASE_URL or REMIT_DATABASE_CA_FILE", format!("TLS failed: {cause}"));
     match error {
         sqlx::Error::Tls(cause) => tls(cause.to_string()),
         // A certificate that does not verify, or a file that the URL names.
-        sqlx::Error::Io(cause)
-            if matches!(cause.kind(), ErrorKind::InvalidData | ErrorKind::NotFound | ErrorKind::PermissionDenied) =>
-        {
+        sqlx::Error::Io(cause) if matches!(cause.kind(), ErrorKind::InvalidData | ErrorKind::PermissionDenied) => {
             tls(cause.to_string())
+        }
+        // PgBouncer refuses a login under a code that Postgres keeps for broken connections.
+        sqlx::Error::Database(cause)
+            if ["authentication failed", "no such "].iter().any(|words| cause.message().contains(words)) =>
+        {
+            Unfit::wrong(URL, cause)
         }
         error if is_transient(&error) => Unfit::away("Postgres", error),
         error => Unfit::wrong(URL, error),
@@ -83,7 +128,10 @@ pub(super) fn unfit(error: sqlx::Error) -> Unfit {
 /// Every connection of a service passes this before its first query.
 pub(super) async fn check(connection: &mut PgConnection, service: Service) -> Result<(), Unfit> {
     check_role(connection, service).await?;
-    check_schema(connection).await
+    check_schema(connection).await?;
+    let query = sqlx::query_scalar("SELECT pg_try_advisory_xact_lock_shared(hashtext('remit.owner'), 0)");
+    let is_free: bool = query.fetch_one(connection).await.map_err(unfit)?;
+    is_free.then_some(()).ok_or_else(|| Unfit::Away("`remit recover` has the database".into()))
 }
 
 pub(super) async fn check_role(connection: &mut PgConnection, service: Service) -> Result<(), Unfit> {
@@ -121,7 +169,12 @@ pub(super) async fn check_schema(connection: &mut PgConnection) -> Result<(), Un
     })
 }
 
-pub(super) async fn check_sole_owner(connection: &mut PgConnection) -> Result<(), Unfit> {
+/// A service that waits for the schema has no lasting connection to be seen by, so a lock keeps it waiting.
+pub(super) async fn bar_services(connection: &mut PgConnection) -> Result<(), Unfit> {
+    sqlx::query("SELECT pg_advisory_lock(hashtext('remit.owner'), 0)")
+        .execute(&mut *connection)
+        .await
+        .map_err(unfit)?;
     let query = sqlx::query_as(
         "SELECT NOT (rolsuper OR rolbypassrls) AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = to_regclass('tenants')), 'USAGE') IS TRUE,
             (SELECT string_agg(DISTINCT application_name, ', ') FROM pg_stat_activity

@@ -38,7 +38,7 @@ pub struct Database {
 /// Dropping it rolls it back.
 pub struct Transaction {
     inner: sqlx::Transaction<'static, sqlx::Postgres>,
-    _turn: Turn,
+    _turn: Option<Turn>,
 }
 
 impl Transaction {
@@ -66,6 +66,8 @@ pub enum Mode {
     Plain,
     /// Read-only, and every statement sees the same moment.
     Snapshot,
+    /// A snapshot that stays open while its holder begins others. It takes no turn, or those could wait for it.
+    LongSnapshot,
     /// Holds off any change of the tenant's access epoch until it ends. This is for journal commits, whose one large
     /// statement costs more to plan than to run, so its plan is kept.
     UnderEpoch,
@@ -102,10 +104,12 @@ impl Database {
     }
 
     /// For an operator's command that needs the database to itself. Its queries too rest on row-level security.
-    pub async fn open_as_owner(postgres: &Postgres) -> Result<Self, Unfit> {
-        connect::check_sole_owner(&mut postgres.connect().await?).await?;
+    /// No service starts while the connection that comes with it is open.
+    pub async fn open_as_owner(postgres: &Postgres) -> Result<(Self, PgConnection), Unfit> {
+        let mut bar = postgres.connect().await?;
+        connect::bar_services(&mut bar).await?;
         let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(postgres.options()?);
-        Ok(Self { pool, turns: Arc::new(Turns::new(1, 1)), patience: PATIENCE })
+        Ok((Self { pool, turns: Arc::new(Turns::new(1, 1)), patience: PATIENCE }, bar))
     }
 
     /// A few connections of their own, for work that must not queue behind the rest.
@@ -122,7 +126,7 @@ impl Database {
     pub async fn begin(&self, tenant: TenantId, mode: Mode) -> sqlx::Result<Transaction> {
         let (isolation, lock) = match mode {
             Mode::Plain => ("", String::new()),
-            Mode::Snapshot => (" ISOLATION LEVEL REPEATABLE READ READ ONLY", String::new()),
+            Mode::Snapshot | Mode::LongSnapshot => (" ISOLATION LEVEL REPEATABLE READ READ ONLY", String::new()),
             Mode::UnderEpoch => (
                 "",
                 format!(
@@ -136,9 +140,13 @@ impl Database {
              SET LOCAL idle_in_transaction_session_timeout = '{IDLE_LIMIT}'{lock}",
             tenant.uuid()
         );
-        let turn = tokio::time::timeout(self.patience, self.turns.take(tenant)).await.ok().flatten();
-        let _turn = turn.ok_or(sqlx::Error::PoolTimedOut)?;
+        let _turn = if matches!(mode, Mode::LongSnapshot) { None } else { Some(self.turn(tenant).await?) };
         Ok(Transaction { inner: self.pool.begin_with(AssertSqlSafe(begin)).await?, _turn })
+    }
+
+    async fn turn(&self, tenant: TenantId) -> sqlx::Result<Turn> {
+        let turn = tokio::time::timeout(self.patience, self.turns.take(tenant)).await;
+        turn.ok().flatten().ok_or(sqlx::Error::PoolTimedOut)
     }
 
     /// Row-level security shows this executor no row. It is for the functions that span tenants.

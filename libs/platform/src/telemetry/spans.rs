@@ -33,10 +33,10 @@ struct Sender {
 pub(super) struct Traces {
     /// A collector that takes OTLP over HTTP, such as http://collector:4318
     #[arg(long, env = ENDPOINT, hide_env_values = true)]
-    otlp_endpoint: Option<Url>,
+    otlp_endpoint: Option<String>,
     /// Or the whole URL that spans are posted to
     #[arg(long, env = "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", hide_env_values = true)]
-    otlp_traces_endpoint: Option<Url>,
+    otlp_traces_endpoint: Option<String>,
     /// The share of traces that are sent, from 0 to 1
     #[arg(long, env = "REMIT_TRACE_RATIO", default_value_t = 1.0, value_parser = ratio)]
     trace_ratio: f64,
@@ -48,12 +48,14 @@ fn ratio(text: &str) -> Result<f64, &'static str> {
 
 impl Traces {
     pub(super) fn start(&self, service: Service) -> Result<(), Unfit> {
-        let url = match (&self.otlp_traces_endpoint, &self.otlp_endpoint) {
-            (Some(whole), _) => whole.to_string(),
-            (None, Some(base)) => format!("{}/v1/traces", base.as_str().trim_end_matches('/')),
+        // OpenTelemetry counts an empty variable as unset. The URL may hold a token, so no message repeats it.
+        let given = |setting: &Option<String>| setting.clone().filter(|text| !text.is_empty());
+        let url = match (given(&self.otlp_traces_endpoint), given(&self.otlp_endpoint)) {
+            (Some(whole), _) => whole,
+            (None, Some(base)) => format!("{}/v1/traces", base.trim_end_matches('/')),
             (None, None) => return Ok(()),
         };
-        if !url.starts_with("http://") && !url.starts_with("https://") {
+        if !Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
             return Err(Unfit::wrong(ENDPOINT, "it is not a URL such as http://collector:4318"));
         }
         let exporter = SpanExporter::builder().with_http().with_endpoint(url).build();

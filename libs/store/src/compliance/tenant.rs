@@ -51,7 +51,7 @@ pub struct Dump {
 
 impl Store {
     pub async fn dump(&self, tenant: TenantId) -> Result<Dump> {
-        let mut tx = self.begin_in(tenant, Mode::Snapshot).await?;
+        let mut tx = self.begin_in(tenant, Mode::LongSnapshot).await?;
         // It holds no lock that a run needs, and goes at its reader's pace.
         sqlx::raw_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'").execute(tx.connection()).await?;
         Ok(Dump { tx, tables: TABLES.into_iter(), reading: None })
