@@ -48,5 +48,6 @@ async fn it_finds_what_is_wrong_with_an_installation_and_says_what_to_do() {
     assert_has(&said, "FAIL  Redis does not answer");
     assert_has(&said, "FAIL  REMIT_DATABASE_URL: the role remit_audit is another service's");
     let (_, said) = doctor(&stack, "audit", &[("REMIT_NATS_URL", &dev["REMIT_NATS_URL"])]).await;
+    assert_has(&said, "FAIL  JetStream does not answer the NATS user");
     assert_has(said, "warn  The NATS user may listen to other services' subjects");
 }

@@ -111,6 +111,13 @@ pub async fn examine(nats: &Nats, service: Service, checkup: &mut Checkup) -> bo
     checkup.require("JetStream is on", (!server.jetstream).then_some(NO_JETSTREAM));
     let fault = format!("NATS takes messages of only {} bytes. Set max_payload to 1MB or more", server.max_payload);
     checkup.require("NATS takes large enough messages", (server.max_payload < PAYLOAD_BYTES).then_some(fault));
+
+    // Nothing is ever sent to these subjects.
+    let foreign = if service == Service::Audit { "remit.live.doctor" } else { "_INBOX_audit.doctor" };
+    let _subscription = client.subscribe(foreign).await;
+    let is_confined = tokio::time::timeout(Duration::from_secs(1), refused.cancelled()).await.is_ok();
+    let advice = "The NATS user may listen to other services' subjects. Give it its permissions from deploy/nats/permissions.conf";
+    checkup.advise("The NATS user is kept to this service's subjects", (!is_confined).then_some(advice));
     if service == Service::Audit {
         let jetstream = jetstream::new(client.clone());
         let answer = tokio::time::timeout(Duration::from_secs(3), jetstream.get_stream(STREAM)).await;
@@ -122,12 +129,5 @@ pub async fn examine(nats: &Nats, service: Service, checkup: &mut Checkup) -> bo
             "JetStream does not answer the NATS user. Give it its permissions from deploy/nats/permissions.conf";
         checkup.require("The NATS user may use JetStream", (!is_heard).then_some(fault));
     }
-
-    // Nothing is ever sent to these subjects.
-    let foreign = if service == Service::Audit { "remit.live.doctor" } else { "_INBOX_audit.doctor" };
-    let _subscription = client.subscribe(foreign).await;
-    let is_confined = tokio::time::timeout(Duration::from_secs(1), refused.cancelled()).await.is_ok();
-    let advice = "The NATS user may listen to other services' subjects. Give it its permissions from deploy/nats/permissions.conf";
-    checkup.advise("The NATS user is kept to this service's subjects", (!is_confined).then_some(advice));
     true
 }
