@@ -1,4 +1,4 @@
-.PHONY: demo test lint deny interop interop-lint chaos chaos-unfenced bench soak package servers interop-tools
+.PHONY: demo test lint deny interop interop-lint dojo chaos chaos-unfenced bench soak package servers interop-tools
 
 # One task at an example company, from the request to the audit trail.
 demo: servers
@@ -47,10 +47,23 @@ interop: servers interop-tools
 
 interop-lint: interop-tools
 	$(NPM) run lint
-	$(INTEROP)/venv/bin/ruff check --no-cache tests/interop
-	$(INTEROP)/venv/bin/ruff format --check --no-cache tests/interop
+	$(INTEROP)/venv/bin/ruff check --no-cache --config tests/interop/ruff.toml tests/interop tests/dojo examples
+	$(INTEROP)/venv/bin/ruff format --check --no-cache --config tests/interop/ruff.toml tests/interop tests/dojo examples
+	$(INTEROP)/venv/bin/mypy --config-file tests/dojo/mypy.ini --cache-dir /dev/null tests/dojo examples/expenses/fill.py
 	diff="$$($(GO_ENV) gofmt -d tests/interop/tlogcheck)" && [ -z "$$diff" ] || { echo "$$diff"; exit 1; }
 	$(GO_ENV) go vet tests/interop/tlogcheck/main.go
+
+# AgentDojo's prompt injections, against a scripted model that obeys them all; see docs/injections.md.
+# REMIT names a binary to test instead of building one.
+DOJO = target/dojo
+dojo: servers $(DOJO)/.installed
+	$(if $(REMIT),,cargo build --locked --release --workspace)
+	$(DOJO)/bin/python -B tests/dojo/run.py
+
+$(DOJO)/.installed: tests/dojo/requirements.txt
+	python3 -m venv --clear $(DOJO)
+	$(DOJO)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
 
 # The benchmark, or just some PARTS of it, on a release build; see docs/performance.md.
 bench: servers

@@ -22,6 +22,18 @@ homebrew=()
 { has initdb && has pg_dump; } || { debian+=(postgresql) homebrew+=(postgresql@17); }
 has nats-server || { debian+=(nats-server) homebrew+=(nats-server); }
 has redis-server || has valkey-server || { debian+=(redis-server) homebrew+=(redis); }
+# The sandbox, and the programs that its tests and the expense example run in it. It sees only the system's own.
+if [ "$(uname)" = Linux ]; then
+    sandbox=()
+    for pair in bwrap:bubblewrap python3:python3 curl:curl node:nodejs; do
+        PATH=/usr/local/bin:/usr/bin command -v "${pair%:*}" >/dev/null || sandbox+=("${pair#*:}")
+    done
+    if [ ${#sandbox[@]} -gt 0 ] && command -v apt-get >/dev/null && [ "$(id -u)" -eq 0 ]; then
+        debian+=("${sandbox[@]}")
+    elif [ ${#sandbox[@]} -gt 0 ]; then
+        echo "For the sandbox and its tests, install: ${sandbox[*]}." >&2
+    fi
+fi
 if [ ${#debian[@]} -eq 0 ]; then exit 0; fi
 
 unpack() {

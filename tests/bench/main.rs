@@ -11,6 +11,7 @@ mod client;
 mod fairness;
 mod meter;
 mod policy;
+mod sandbox;
 mod sharing;
 mod soak;
 #[expect(dead_code, reason = "the tests use the rest")]
@@ -53,6 +54,9 @@ async fn main() {
     if wants("a2a") {
         a2a::runs().await;
         a2a::streams().await;
+    }
+    if wants("sandbox") {
+        sandbox::measure().await;
     }
     if wants("tracing") {
         tracing::measure().await;

@@ -59,6 +59,8 @@ fn the_crates_keep_their_boundaries() {
         "remit-tlog",
         "remit-report",
         "remit-a2a",
+        "remit-shell",
+        "remit-openapi",
     ] {
         assert!(io.iter().all(|name| !reach(&graph, pure).contains(name)), "{pure} can do I/O");
     }
@@ -68,6 +70,7 @@ fn the_crates_keep_their_boundaries() {
         graph.iter().filter(|(_, linked)| linked.contains(of)).map(|(name, _)| name.as_str()).collect()
     };
     assert_eq!(users("remit-adapters"), ["remit-worker"]);
+    assert_eq!([users("remit-sandbox"), users("remit-mcp")], [["remit-adapters"]; 2]);
     for service in ["remit-api", "remit-worker", "remit-audit", "remit-scripted"] {
         assert_eq!(users(service), ["remit"]);
     }
@@ -106,9 +109,14 @@ async fn the_openapi_document_is_whole_and_the_manual_lists_its_routes() {
         include_str!("../../docs/provisioning.md"),
         include_str!("../../docs/a2a.md")
     );
-    let kinds = ["agents", "tools", "model-definitions", "policies", "hooks", "budgets"];
+    let kinds = ["agents", "tools", "mcp-servers", "model-definitions", "policies", "hooks", "budgets"];
     for (method, path, _) in crate::auth::routes(&stack).await {
         let path = kinds.iter().fold(path, |path, kind| path.replace(&format!("/v1/{kind}"), "/v1/KIND"));
-        assert_has(manual, &format!("`{method} {path}`").replace("KIND/{name}/usage", "budgets/{name}/usage"));
+        let own =
+            [("budgets", "usage"), ("mcp-servers", "tools"), ("mcp-servers", "refresh"), ("mcp-servers", "accept")];
+        let path = own.iter().fold(path, |path, (kind, end)| {
+            path.replace(&format!("KIND/{{name}}/{end}"), &format!("{kind}/{{name}}/{end}"))
+        });
+        assert_has(manual, &format!("`{method} {path}`"));
     }
 }

@@ -95,6 +95,12 @@ async fn every_route_that_changes_something_is_audited() {
     acme.alice.cancel(&run).await;
     let (parked, call) = crate::app_tools::pending(&acme).await;
     acme.alice.post(&format!("/v1/runs/{parked}/calls/{call}/result?wait=60"), json!({"result": 1})).await.ok();
+    crate::files::upload(&acme.alice, "a", b"").await;
+    let server = McpServer::start(&acme, "wiki", &[]);
+    acme.apply(json!({"mcp_servers": [McpServer::spec(&acme, "wiki", json!({}))]})).await;
+    server.state().tools.push(mcp_tool("new"));
+    let listed = acme.admin.post("/v1/mcp-servers/wiki/refresh", json!({})).await.ok();
+    acme.admin.post("/v1/mcp-servers/wiki/accept", json!({"tools": {"new": listed["items"][0]["digest"]}})).await.ok();
     let (webhook, delivery) = crate::webhooks::delivered(&acme).await;
     acme.alice.post(&format!("/v1/webhooks/{webhook}/deliveries/{delivery}/redeliver"), json!({})).await.ok();
     acme.alice.delete(&format!("/v1/webhooks/{webhook}")).await.ok();
@@ -166,11 +172,14 @@ async fn every_route_that_changes_something_is_audited() {
             "search_scim" | "search_all_scim" | "post_subscribe_to_task" => continue,
             "create_webhook" | "create_push_config" => "webhook.create",
             "delete_webhook" | "delete_push_config" => "webhook.delete",
-            "supply_result" => "tool.supply",
+            "supply_result" | "call_back" => "tool.supply",
+            "upload_file" => "file.upload",
+            "refresh_mcp_tools" => "mcp.refresh",
+            "accept_mcp_tools" => "mcp.accept",
             "redeliver" => "webhook.redeliver",
             "apply" => "manifest.apply",
-            "set_credential" => "credential.set",
-            "delete_credential" => "credential.delete",
+            "set_credential" | "set_scope_secret" | "set_connection" => "credential.set",
+            "delete_credential" | "delete_scope_secret" | "delete_connection" => "credential.delete",
             "update_session" => "session.update",
             "add_to_audience" => "audience.add",
             "remove_from_audience" => "audience.remove",
@@ -205,7 +214,7 @@ async fn every_route_that_changes_something_is_audited() {
             "delete_tenant" => "tenant.delete",
             "simulate" => "policy.simulate",
             "replay" => "policy.replay",
-            _ if ["agents", "tools", "models", "policies", "hooks", "budgets"]
+            _ if ["agents", "tools", "mcp-servers", "models", "policies", "hooks", "budgets"]
                 .contains(&text(&operation["tags"][0])) =>
             {
                 "config.change"

@@ -40,7 +40,10 @@ async fn every_route_that_is_not_declared_public_answers_401_without_a_token() {
     let nobody = Client::new(&stack.url(), "");
     for (method, path, operation) in routes(&stack).await {
         let response = Response::of(nobody.request(method, &path.replace(['{', '}'], ""))).await;
-        if operation["security"] == json!([]) {
+        // It takes a token of its own kind.
+        if path == "/v1/callbacks" {
+            response.refused(401, "token_invalid");
+        } else if operation["security"] == json!([]) {
             assert_ne!(response.status, 401, "{path}");
             public.push(path);
         } else {

@@ -98,9 +98,34 @@ async fn every_route_has_a_command() {
         operator.post("/v1/tenants", json!({"name": format!("{}-3", acme.name), "admins": ["user:ada"]})).await.ok();
     let (webhook, delivery) = crate::webhooks::delivered(&acme).await;
     let (parked, call) = crate::app_tools::pending(&acme).await;
+    let upload = crate::files::upload(&acme.alice, "a", b"its bytes").await;
+    let server = McpServer::start(&acme, "wiki", &[]);
+    acme.apply(json!({"mcp_servers": [McpServer::spec(&acme, "wiki", json!({}))]})).await;
+    server.state().tools.push(mcp_tool("new"));
+    let held = format!(
+        "new={}",
+        text(&acme.admin.post("/v1/mcp-servers/wiki/refresh", json!({})).await.ok()["items"][0]["digest"])
+    );
+    for per in ["scope", "user"] {
+        assert_eq!(
+            remit(&acme.admin, &["credentials", "set", per, "--per", per, "--host", "crm.example"], "").await.0,
+            0
+        );
+    }
     let commands: &[(&str, &Client, &[&str], &str)] = &[
         ("healthz", &acme.alice, &["health"], "ready"),
         ("readyz", &acme.alice, &["health"], "postgres"),
+        ("upload_file", &acme.alice, &["files", "upload", zoe], "fil_"),
+        ("get_file", &acme.alice, &["files", "get", text(&upload)], "its bytes"),
+        ("list_files", &acme.alice, &["files", "list", session], ""),
+        ("list_mcp_tools", &acme.admin, &["mcp-servers", "tools", "wiki"], "readOnlyHint"),
+        ("accept_mcp_tools", &acme.admin, &["mcp-servers", "accept", "wiki", &held], "accepted"),
+        ("refresh_mcp_tools", &acme.admin, &["mcp-servers", "tools", "wiki", "--refresh"], "accepted"),
+        ("set_scope_secret", &acme.admin, &["credentials", "set", "scope", "--scope", "finance"], ""),
+        ("delete_scope_secret", &acme.admin, &["credentials", "delete", "scope", "--scope", "finance"], ""),
+        ("set_connection", &acme.alice, &["connections", "add", "user"], ""),
+        ("list_connections", &acme.alice, &["connections", "list"], "crm.example"),
+        ("delete_connection", &acme.alice, &["connections", "remove", "user"], ""),
         ("openapi_document", &acme.alice, &["openapi"], "/v1/apply"),
         ("create_tenant", &operator, &["tenants", "create", &tenant, "--admin", "user:ada"], "ten_"),
         ("set_issuers", &operator, &["tenants", "issuers", &tenant, "--set", issuers], "agents"),
@@ -230,12 +255,12 @@ async fn every_route_has_a_command() {
     );
 
     // `login.rs` runs the command for `get_login`, and `audit_queries.rs` the one for `follow_audit_log`.
-    // `get_reference` is the OpenAPI document again, for a browser.
+    // `get_reference` is the OpenAPI document again, for a browser, and `call_back` is for tools.
     let definitions = keep_one_of_each_kind(&acme).await;
     let mut covered: Vec<&str> = commands
         .iter()
         .flat_map(|(operations, ..)| operations.split(' '))
-        .chain(["follow_session", "issue_token", "get_login", "follow_audit_log", "get_reference"])
+        .chain(["follow_session", "issue_token", "get_login", "follow_audit_log", "get_reference", "call_back"])
         .chain(definitions.iter().map(String::as_str))
         .collect();
     let mut routes = crate::auth::routes(&acme.stack).await;
@@ -250,6 +275,7 @@ async fn every_route_has_a_command() {
 async fn keep_one_of_each_kind(acme: &Company) -> Vec<String> {
     let mut covered = Vec::new();
     for (one, many, spec) in [
+        ("mcp_server", "mcp_servers", McpServer::spec(acme, "wiki", json!({"name": "new"}))),
         ("agent", "agents", json!({})),
         ("tool", "tools", acme.tool("new", json!({}))),
         ("model", "models", acme.model(json!({"name": "new"}))),
@@ -266,7 +292,8 @@ async fn keep_one_of_each_kind(acme: &Company) -> Vec<String> {
             (format!("delete_{one}"), &["delete", "new", "--if-match", "1"], ""),
             (format!("list_{one}_versions"), &["versions", "new", "--json"], r#""current":false"#),
         ] {
-            let (code, output, error) = remit(&acme.admin, &[&[many], arguments].concat(), &spec.to_string()).await;
+            let (code, output, error) =
+                remit(&acme.admin, &[&[&*many.replace('_', "-")], arguments].concat(), &spec.to_string()).await;
             assert_eq!(code, 0, "{operation}: {error}");
             assert_has(output, expected);
             covered.push(operation);

@@ -1,7 +1,6 @@
 //! Credentials go in once, reach their model or tool, and appear nowhere else.
 
 use remit_domain::limits;
-use sqlx::AssertSqlSafe;
 
 use crate::harness::*;
 
@@ -24,18 +23,9 @@ async fn a_secret_reaches_its_adapter_and_nothing_else_even_when_it_is_echoed() 
 
     let listed = acme.admin.items("/v1/credentials?limit=1").await;
     assert_eq!(each(&listed, "/name"), json!(["llm", "shelf"]));
-    let shown = json!([stored, listed, acme.prompts(), acme.audit("").await, acme.stack.logs()]).to_string();
-    let mut database = acme.stack.superuser().await;
     for secret in [model_key, tool_key] {
-        assert_lacks(&shown, &secret);
-        for table in crate::schema::tables(&mut database).await {
-            let search = format!(
-                "SELECT count(*) FROM {table} t WHERE strpos(t::text, $1) + strpos(t::text, encode($1::bytea, 'hex')) > 0"
-            );
-            let rows: i64 =
-                sqlx::query_scalar(AssertSqlSafe(search)).bind(&secret).fetch_one(&mut database).await.unwrap();
-            assert_eq!(rows, 0, "{table} holds the secret");
-        }
+        assert_lacks(json!([stored, listed]), &secret);
+        acme.assert_nowhere(&secret).await;
     }
 }
 
@@ -67,4 +57,27 @@ async fn a_credential_cannot_forge_a_header() {
     ] {
         acme.admin.put("/v1/credentials/odd", body).await.refused(422, "invalid_body");
     }
+}
+
+#[tokio::test]
+async fn an_echoed_secret_reaches_no_trace_and_no_sandbox() {
+    let collector = remit_scripted::Outside::start(0).unwrap();
+    collector.page("/v1/traces", |_| Answer::text(200, ""));
+    let stack = Stack::private(1, &[("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url()), ("REMIT_LOG", "debug")]);
+    let (acme, secret) = (Company::on(&stack).await.with_sandbox().await, "planted-7731");
+    acme.admin.put("/v1/credentials/shelf", json!({"secret": secret})).await.ok();
+    acme.apply(json!({"tools": [acme.tool("payroll", json!({"credential": "shelf"}))]})).await;
+    acme.outside.tool("payroll", |seen| Answer::text(500, seen.headers["authorization"].clone()));
+
+    let look = sh("env; cat /proc/*/environ /proc/*/cmdline; grep -rs planted- /workspace /tmp /etc; true");
+    let results = acme.alice.results(&acme.alice.session().await, &[("payroll", json!({})), look]).await;
+    assert_has(&results[0]["text"], "Bearer [credential]");
+    assert_has(&results[1]["text"], "PATH=");
+    let spans = || collector.seen().into_iter().map(|seen| seen.text).collect::<String>();
+    until("the run's spans have come", async || {
+        ["execute_tool payroll", "invoke_agent"].iter().all(|name| spans().contains(name))
+    })
+    .await;
+    assert_lacks(spans(), secret);
+    acme.assert_nowhere(secret).await;
 }

@@ -32,10 +32,18 @@ impl World {
         let acme = Company::new().await;
         let (alice, sam, idp) = (&acme.alice, acme.appoint("sam", "finance", "admin").await, Idp::of(&acme).await);
         acme.appoint("vic", "finance", "viewer").await;
+        McpServer::start(&acme, "wiki", &["find"]);
+        for (name, per) in [("shared", "scope"), ("own", "user")] {
+            acme.admin
+                .put(&format!("/v1/credentials/{name}"), json!({"per": per, "hosts": ["crm.example"]}))
+                .await
+                .ok();
+        }
         acme.apply(json!({
+            "mcp_servers": [McpServer::spec(&acme, "wiki", json!({"name": "spare"}))],
             "models": [acme.model(json!({"name": "spare"}))],
             "tools": [acme.tool("spare", json!({}))],
-            "agents": [acme.agent(json!({"scope": "finance", "tools": ["pay", "ask_user"]})), acme.agent(json!({"name": "spare", "scope": "finance"}))],
+            "agents": [acme.agent(json!({"scope": "finance", "tools": ["pay", "ask_user", "read"]})), acme.agent(json!({"name": "spare", "scope": "finance"}))],
             "policies": [{"name": "spare", "scope": "finance", "cedar": ""}],
             "hooks": [acme.hook("spare", json!({"on": ["input"], "scope": "hr"})).await],
             "budgets": [{"name": "spare", "per": "tenant", "period": "day", "steps": 99}],
@@ -47,6 +55,14 @@ impl World {
                 .await
         };
         let done = run(r#"call pay {"amount":5}"#).await;
+        let file = crate::files::upload(alice, "a", b"").await;
+        alice
+            .post(
+                &format!("/v1/sessions/{}/runs?wait=60", text(&done["session"])),
+                json!({"input": "hello", "attachments": [file]}),
+            )
+            .await
+            .ok();
         run(r#"call ask_user {"question":"Why?"}"#).await;
         alice.ask(r#"call pay {"amount":5000}"#).await;
         alice.delete(&format!("/v1/sessions/{}/audience/user:fran", text(&done["session"]))).await.ok();
@@ -75,7 +91,7 @@ impl World {
         let ids = json!({
             "deleted-tenants": gone["id"], "audit": done["id"], "input": acme.audit("action=run.input").await[0]["index"],
             "holds": acme.admin.post("/v1/holds", json!({"source": "user:hana", "reason": "A suit."})).await.ok()["id"],
-            "parked": parked, "call": call, "webhooks": webhook, "delivery": delivery,
+            "files": file, "parked": parked, "call": call, "webhooks": webhook, "delivery": delivery,
             "sessions": done["session"], "runs": done["id"], "documents": document["id"],
             "approvals": acme.card(&acme.person("fran")).await["id"],
             "questions": alice.items("/v1/questions").await[0]["id"],
@@ -91,6 +107,7 @@ impl World {
         let name = match kind {
             "tenants" => &self.acme.name,
             "scopes" => "finance",
+            "connections" => "own",
             "principals" => "app:desk",
             _ => "spare",
         };
@@ -112,6 +129,7 @@ impl World {
             ("{id}", id),
             ("{principal}", "user:cat"),
             ("{target}", "agent:spare"),
+            ("{credential}", "shared"),
             ("{endpoint}", "Users"),
             ("{call}", text(&self.ids["call"])),
             ("{delivery}", text(&self.ids["delivery"])),
@@ -133,7 +151,9 @@ impl World {
             _ if operation.starts_with("roll_back") => json!({"version": 1}),
             "simulate" => json!({"request": {"principal": "user:alice", "tool": "lookup"}}),
             "replay" => json!({"draft": {}}),
-            "set_credential" => json!({"secret": "t"}),
+            "put_mcp_server" => McpServer::spec(acme, "wiki", json!({"name": "spare"})),
+            "accept_mcp_tools" => json!({"tools": {}}),
+            "set_credential" | "set_scope_secret" | "set_connection" => json!({"secret": "t"}),
             "set_principal" => json!({"active": true}),
             "create_session" => json!({"agent": "clerk"}),
             "create_run" => json!({"input": "hello"}),
@@ -171,7 +191,11 @@ async fn column(token: &[&str], routes: &[(Method, String, Value)]) -> Vec<Strin
     let mut cells = Vec::new();
     for (method, template, operation) in routes {
         let (operation, path) = (text(&operation["operationId"]), world.path(template));
-        let query: &[_] = if operation == "upload_document" { &[("title", "a")] } else { &[] };
+        let query: &[_] = match operation {
+            "upload_document" => &[("title", "a")],
+            "upload_file" => &[("name", "a")],
+            _ => &[],
+        };
         let request = client.request(method.clone(), &path).query(query).json(&world.body(operation).await);
         let response = request.send().await.unwrap();
         let (status, is_json) = (
@@ -192,8 +216,10 @@ async fn column(token: &[&str], routes: &[(Method, String, Value)]) -> Vec<Strin
 #[tokio::test]
 async fn the_matrix_of_roles_against_routes_is_the_manuals() {
     let mut routes = crate::auth::routes(&Stack::shared()).await;
-    // The token endpoint takes an app's secret, and no role. Other protocols' routes have tests of their own.
-    routes.retain(|(_, path, operation)| path != "/oauth/token" && !crate::auth::is_foreign(operation));
+    // The token endpoint and callbacks take secrets of their own, and no role. Other protocols' routes have tests of their own.
+    routes.retain(|(_, path, operation)| {
+        !["/oauth/token", "/v1/callbacks"].contains(&&**path) && !crate::auth::is_foreign(operation)
+    });
     // Nothing is removed before it has been used.
     routes.sort_by_key(|(method, path, _)| {
         (path == "/v1/revocations", method == Method::DELETE, method != Method::GET, std::cmp::Reverse(path.len()))

@@ -75,7 +75,7 @@ async fn no_service_sees_a_row_of_another_tenant_or_any_row_without_one() {
 #[tokio::test]
 async fn each_service_has_a_role_that_owns_nothing_and_reaches_only_its_own_part() {
     let stack = Stack::shared();
-    for table in ["signing_keys", "webhooks"] {
+    for table in ["held_secrets", "signing_keys", "webhooks"] {
         assert!(is_refused(&mut stack.database_of("api").await, &format!("SELECT sealed FROM {table}")).await);
     }
     let mighty = "SELECT rolname::text FROM pg_roles r WHERE rolname = current_user
@@ -116,10 +116,12 @@ async fn the_functions_that_span_tenants_are_few_and_closed_to_the_public() {
     let spanning = [
         "backlogged_tenants",
         "claim_errands",
+        "claim_inquiries",
         "claim_notices",
         "claim_sessions",
         "claim_sinks",
         "claim_tenant",
+        "claim_work",
         "crowded_tenants",
         "delete_tenant",
         "expire_idempotency_keys",

@@ -89,6 +89,9 @@ async fn a_wrong_setting_stops_start_up_and_names_itself() {
         [name, cause].iter().for_each(|part| assert_has(&said, part));
         assert_lacks(said, "hunter2");
     }
+    for (mount, cause) in [("opt", "whole path"), ("/", "secrets"), ("/etc/ssl", "secrets")] {
+        assert_has(refusal(&stack, "worker", &[("REMIT_SANDBOX_MOUNTS", mount)]).await, cause);
+    }
     let dev_key = &stack.settings("audit")["REMIT_AUDIT_KEYS"];
     assert_has(refusal(&stack, "audit", &[("REMIT_AUDIT_KEYS", dev_key)]).await, "for development only");
     assert_has(refusal(&stack, "worker", &[("REMIT_VAULT_KEY", "")]).await, "REMIT_VAULT_KEY_FILE");

@@ -130,15 +130,15 @@ async fn a_redirect_is_not_followed() {
 }
 
 #[tokio::test]
-async fn a_huge_result_is_cut_and_says_so() {
+async fn a_result_past_the_limit_is_shown_in_part_and_says_so() {
     let acme = Company::new().await;
     acme.outside.tool("lookup", |_| Answer::text(200, "東".repeat(1_000_000)));
     let result = result_of(&acme, "call lookup").await;
     let (kept, note) = text(&result["text"]).split_once('\n').unwrap();
-    assert_eq!(
-        (kept, note),
-        ("東".repeat(limits::RESULT_BYTES / 3).as_str(), "[Cut after 65536 bytes. Ask for less.]")
-    );
+    assert_eq!(kept, "東".repeat(limits::RESULT_PAGE_BYTES / 3));
+    assert_has(note, "the first 16383 of 3000000 bytes");
+    acme.outside.tool("lookup", |_| Answer::text(200, "x".repeat(limits::RESULT_BYTES)));
+    assert_eq!(text(&result_of(&acme, "call lookup").await["text"]).len(), limits::RESULT_BYTES);
 }
 
 #[tokio::test]

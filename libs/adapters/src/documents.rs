@@ -13,7 +13,6 @@ pub(crate) async fn call(store: &Store, ticket: &Ticket, act: &ToolAct, tool: Bu
         let mut tx = store.begin(ticket.tenant()).await?;
         Ok::<_, remit_store::Error>(match tool {
             BuiltIn::SearchDocuments => hits(tx.documents(&act.readers, argument("query").as_str(), 0, HITS).await?),
-            BuiltIn::AskUser => ToolReport::Unreached("A question is put to people, and not run.".into()),
             BuiltIn::ReadDocument => {
                 let found = match argument("id").as_str().and_then(|id| id.parse().ok()) {
                     Some(id) => tx.document(id, None).await?,
@@ -32,6 +31,7 @@ pub(crate) async fn call(store: &Store, ticket: &Ticket, act: &ToolAct, tool: Bu
                     ),
                 }
             }
+            _ => ToolReport::Unreached("That tool is not run here.".into()),
         })
     };
     match tokio::time::timeout(act.tool.timeout_seconds.duration(), answer).await {
@@ -45,11 +45,7 @@ pub(crate) async fn call(store: &Store, ticket: &Ticket, act: &ToolAct, tool: Bu
 }
 
 fn hits(found: Vec<(Document, String)>) -> ToolReport {
-    let union = |mut all: Label, one: Label| {
-        all.absorb(&one);
-        all
-    };
-    let Some(label) = found.iter().map(|(document, _)| document.label()).reduce(union) else {
+    let Some(label) = Label::union(found.iter().map(|(document, _)| document.label())) else {
         return ToolReport::Succeeded(
             "No document that everyone here may read has all those words. Try fewer, or join them with `or`.".into(),
         );

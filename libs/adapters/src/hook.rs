@@ -39,7 +39,7 @@ pub(crate) async fn call(egress: &Egress, ticket: &Ticket, act: &HookAct, auth: 
     let report = answered.unwrap_or_else(|_| Err(format!("It did not answer within {limit}.")));
     let HookReport { outcome, reason, change, approvers } =
         report.unwrap_or_else(|cause| HookReport::plain(HookOutcome::Failed, cause));
-    let masked = |text: Text, most| auth.mask_and_cut(&text, false, most).0.into();
+    let masked = |text: Text, most| auth.mask.and_cut(&text, false, most).0.into();
     HookReport {
         outcome,
         reason: masked(reason, limits::COMMENT_BYTES),

@@ -174,7 +174,7 @@ impl Adapters {
         let url = url.ok_or_else(|| unreached("its card names another server than the card's own"))?;
 
         let auth = match &tool.credential {
-            Some(name) => Auth::open(&self.vault, tenant, toolkit, Some(name)).map_err(unreached)?,
+            Some(name) => self.credentials.open(tenant, toolkit, Some(name), &url, &[]).await.map_err(unreached)?,
             None => {
                 let id = delegator.actor.principal;
                 let (kind, name) = directory
@@ -222,7 +222,7 @@ impl Line {
     }
 
     fn shown(&self, text: &str) -> Text {
-        let (text, cut) = self.auth.mask_and_cut(&delegation::mask(text), false, limits::RESULT_BYTES);
+        let (text, cut) = self.auth.mask.and_cut(&delegation::mask(text), false, limits::RESULT_BYTES);
         if cut { format!("{text}\n[Cut after {} bytes. Ask for less.]", limits::RESULT_BYTES) } else { text }.into()
     }
 }

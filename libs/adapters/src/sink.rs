@@ -7,7 +7,7 @@ use remit_platform::egress::{Connection, read_some, root_cause};
 use remit_store::{Sink, Toolkit};
 use reqwest::header::CONTENT_TYPE;
 
-use crate::{Adapters, credential::Auth};
+use crate::Adapters;
 
 /// Well within the minute for which a sink is claimed.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -22,7 +22,10 @@ impl Adapters {
         media_type: &str,
         body: String,
     ) -> Result<(u16, String), String> {
-        let auth = Auth::open(&self.vault, sink.tenant, toolkit, sink.spec.credential.as_ref())?;
+        let auth = self
+            .credentials
+            .open(sink.tenant, toolkit, sink.spec.credential.as_ref(), sink.spec.url.url(), &[])
+            .await?;
         let unreached = |cause: String| format!("It could not be reached: {cause}.");
         let request = self
             .egress
@@ -31,7 +34,7 @@ impl Adapters {
         let request = auth.add_to(request).header(CONTENT_TYPE, media_type).timeout(PATIENCE).body(body);
         let mut response = request.send().await.map_err(|error| unreached(root_cause(error)))?;
         let (answer, broke) = read_some(&mut response, ANSWER_BYTES).await;
-        let (text, _) = auth.mask_and_cut(&String::from_utf8_lossy(&answer), broke.is_some(), ANSWER_BYTES);
+        let (text, _) = auth.mask.and_cut(&String::from_utf8_lossy(&answer), broke.is_some(), ANSWER_BYTES);
         Ok((response.status().as_u16(), text))
     }
 }

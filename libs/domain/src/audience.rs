@@ -106,6 +106,10 @@ impl Clearance {
         self
     }
 
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.sources.iter()
+    }
+
     pub fn covers_source(&self, source: &Source) -> bool {
         self.sources.contains(source)
     }

@@ -47,8 +47,18 @@ words! {
         ModelResult = "model.result",
         ToolCall = "tool.call",
         ToolRetry = "tool.retry",
+        /// A probe, or an answer to the tool's question.
+        ToolFollowUp = "tool.follow_up",
+        ToolQuestion = "tool.question",
+        SandboxConnect = "sandbox.connect",
+        FileUpload = "file.upload",
+        /// An MCP server lists other tools than it did.
+        McpList = "mcp.list",
+        McpRefresh = "mcp.refresh",
+        McpAccept = "mcp.accept",
+        VaultReseal = "vault.reseal",
         ToolPending = "tool.pending",
-        /// An app has given a call's result.
+        /// An app or a callback has given a call's result.
         ToolSupply = "tool.supply",
         ToolResult = "tool.result",
         ApprovalDecide = "approval.decide",
@@ -98,6 +108,9 @@ impl Action {
                 | ModelResult
                 | ToolCall
                 | ToolRetry
+                | ToolFollowUp
+                | ToolQuestion
+                | SandboxConnect
                 | ToolPending
                 | ToolResult
                 | HookCall

@@ -3,15 +3,17 @@
 //! These are both the manifest's shapes and the stored ones, so a field can be added, with a default, but never
 //! renamed or removed.
 
-use std::{fmt, str::FromStr, time::Duration};
+use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use url::Url;
 use utoipa::ToSchema;
 
 use crate::{
-    AgentName, BudgetSpec, CredentialName, HookSpec, Invalid, Manifest, ModelName, PolicySpec, Price, ScopeName,
-    ThingKind, ToolName, ToolSpec, Version, json::or_empty, limits,
+    AgentName, BudgetSpec, CredentialName, HookSpec, Invalid, ListedTool, Manifest, McpServerSpec, ModelName,
+    Permission, PolicySpec, Price, ScopeName, ServerName, ThingKind, ToolName, ToolSpec, Version,
+    json::{is_default, or_empty},
+    limits,
 };
 
 /// Something that has a name and versions.
@@ -48,6 +50,7 @@ macro_rules! definitions {
 definitions! {
     ModelSpec = Model in models,
     ToolSpec = Tool in tools,
+    McpServerSpec = McpServer in mcp_servers,
     AgentSpec = Agent in agents,
     PolicySpec = Policy in policies,
     HookSpec = Hook in hooks,
@@ -66,12 +69,45 @@ pub struct Versioned<T> {
 pub struct Definitions {
     pub models: Vec<Versioned<ModelSpec>>,
     pub tools: Vec<Versioned<ToolSpec>>,
+    pub mcp_servers: Vec<Versioned<McpServerSpec>>,
+    /// Of each server that has been listed: its tools that have been accepted, at any time.
+    pub listings: BTreeMap<ServerName, Vec<Listing>>,
     pub agents: Vec<Versioned<AgentSpec>>,
     pub policies: Vec<Versioned<PolicySpec>>,
     pub hooks: Vec<Versioned<HookSpec>>,
     pub budgets: Vec<Versioned<BudgetSpec>>,
     /// Agent versions that have been replaced or removed, but that an unfinished run started with.
     pub pinned_agents: Vec<Versioned<AgentSpec>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Listing {
+    /// How often it has been accepted.
+    pub version: Version,
+    pub accepted: Arc<ListedTool>,
+    /// Its server now lists it otherwise, or not at all.
+    pub is_held: bool,
+}
+
+impl Definitions {
+    /// A tool's version moves with its server's settings, and with each acceptance.
+    pub fn mcp_tools(&self, held_too: bool) -> Vec<Versioned<ToolSpec>> {
+        let mut tools = Vec::new();
+        for Versioned { version, spec } in &self.mcp_servers {
+            let server = Arc::new(spec.clone());
+            let listed = self.listings.get(&spec.name).into_iter().flatten().filter(|one| held_too || !one.is_held);
+            tools.extend(listed.filter_map(|one| {
+                Some(Versioned { version: version + one.version - 1, spec: server.tool(one.accepted.clone())? })
+            }));
+        }
+        tools
+    }
+
+    /// Its own, its MCP servers', and the built-in ones.
+    pub fn all_tools(&self) -> Vec<Versioned<ToolSpec>> {
+        let built_in = crate::BuiltIn::all(|name| self.tools.iter().any(|own| own.spec.name.as_str() == name));
+        [self.tools.clone(), self.mcp_tools(false), built_in].concat()
+    }
 }
 
 words! {
@@ -113,6 +149,9 @@ pub struct ModelSpec {
     /// For silence within a streamed reply.
     #[serde(default = "Seconds::of::<120>")]
     pub idle_timeout_seconds: Seconds,
+    /// It is shown the images in tools' results.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub vision: bool,
 }
 
 words! {
@@ -146,6 +185,9 @@ pub struct AgentSpec {
     /// Serves it over A2A, and makes its name and description public.
     #[serde(default)]
     pub a2a: bool,
+    /// It is offered no tool, and runs no command, that needs more.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub permission: Permission,
 }
 
 fn yes() -> bool {

@@ -101,8 +101,13 @@ impl Directory {
 
     /// The settings of `scope` under those of the scopes above it.
     pub fn settings(&self, scope: &Scope) -> ScopeSettings {
-        let from_the_top = self.lineage(scope).into_iter().rev().filter_map(|name| self.scopes.get(&name));
-        from_the_top.fold(ScopeSettings::default(), |above, node| above.narrowed_by(&node.settings))
+        let own = |name| self.scopes.get(&name).map(|node| node.settings.clone()).unwrap_or_default();
+        self.lineage(scope)
+            .into_iter()
+            .rev()
+            .map(own)
+            .reduce(|above, below| above.narrowed_by(&below))
+            .unwrap_or_default()
     }
 
     /// The principals and groups whose membership lets them read the scope. `org` lists itself, as it holds everyone.

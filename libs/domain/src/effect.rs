@@ -1,6 +1,6 @@
 //! What engines propose, and what adapters report back.
 
-use crate::{CallId, Content, HookReport, Label, ModelFault, Purpose, Seconds, Seq, Stop, Text, Usage};
+use crate::{Baggage, CallId, Content, HookReport, Label, ModelFault, Purpose, Scope, Seconds, Seq, Stop, Text, Usage};
 
 /// Something that an engine wants done. It points at journal entries and carries no content, so an engine cannot
 /// move content from under its label.
@@ -48,6 +48,14 @@ pub enum ToolReport {
     Succeeded(Text),
     /// A success, with the label of the documents that it came from.
     Found(Text, Label),
+    /// It was got with the secret of this scope or person, so it is theirs too.
+    With(Scope, Box<ToolReport>),
+    /// A result with more to it than text.
+    Laden(Box<Laden>),
+    /// The tool needs a person's answer before it goes on.
+    Asks(Box<ToolQuestion>),
+    /// A probe has found that the call took no effect.
+    NeverHappened,
     /// The result comes later, if it comes in time. With the task's id, if a remote agent has it.
     Pending(Option<String>, Seconds),
     /// The tool answered with an error.
@@ -56,4 +64,28 @@ pub enum ToolReport {
     Unreached(Text),
     /// The call may have arrived, and no answer came.
     Lost(Text),
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Laden {
+    pub text: Text,
+    pub is_error: bool,
+    /// What the result says that it came from, besides its tool's source.
+    pub label: Option<Label>,
+    pub baggage: Baggage,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ToolQuestion {
+    /// A JSON object with `question`, `choices` and `schema`.
+    pub asked: Text,
+    /// What the tool wants back with the answer. With none, it holds the call open, on this worker.
+    pub state: Option<Text>,
+}
+
+impl ToolReport {
+    /// Without whose secret it was got with.
+    pub fn plain(&self) -> &Self {
+        if let Self::With(_, report) = self { report } else { self }
+    }
 }

@@ -7,8 +7,9 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::{
-    Actor, Approver, Billing, CallId, Consent, EngineKind, HookOutcome, Label, ModelName, PrincipalId, Provenance,
-    Rule, RunId, RunStatus, ScopeName, Seq, Shadow, Text, Timestamp, ToolName, TraceId, Verdict, Version, Visit,
+    Actor, Approver, Billing, CallId, Consent, EngineKind, FileRef, HookOutcome, HostPattern, Label, ModelName,
+    PrincipalId, Provenance, Rule, RunId, RunStatus, ScopeName, Seq, Shadow, Text, Timestamp, ToolName, TraceId,
+    Verdict, Version, Visit,
 };
 
 /// An envelope and its content. They are stored apart, so that content can be erased and the journal still folds.
@@ -51,6 +52,10 @@ impl Entry {
 
     pub fn calls(&self) -> &[CallRequest] {
         self.content.as_ref().map_or(&[], |content| &content.calls)
+    }
+
+    pub fn files(&self) -> &[FileRef] {
+        self.content.as_ref().map_or(&[], |content| &content.files)
     }
 
     /// For an entry about one call: its arguments, if they are a JSON object.
@@ -133,12 +138,34 @@ pub enum Event {
         /// The remote agent's id for its task.
         task: Option<String>,
     },
+    /// A tool has stopped to ask the audience. Its content is the tool's state, and the question as a call's arguments.
+    ToolQuestion {
+        call: CallId,
+        tool: Option<ToolRef>,
+        expires: Timestamp,
+        /// The call is open on this worker, which therefore keeps the session.
+        is_held: bool,
+    },
+    /// It counts as steering the run.
+    ToolAnswer {
+        call: CallId,
+        by: Actor,
+    },
+    /// The gate's verdict on a connection from the sandbox. Its content is the host and port.
+    Connection {
+        call: CallId,
+        tool: Option<ToolRef>,
+        /// Absent if it is denied.
+        allowed_by: Option<HostPattern>,
+    },
     ToolResult {
         call: CallId,
         tool: Option<ToolRef>,
         outcome: Outcome,
         /// Who answered, if the call was a question. That counts as steering the run.
         by: Option<Actor>,
+        /// The workspace was saved with it, and from here on has its label.
+        saves: bool,
     },
     /// Its content is the output or the error. `read` is the union of the labels of all the run's entries.
     RunEnded {
@@ -162,6 +189,9 @@ words! {
         HookResult = "hook_result",
         Approval = "approval",
         ToolPending = "tool_pending",
+        ToolQuestion = "tool_question",
+        ToolAnswer = "tool_answer",
+        Connection = "connection",
         ToolResult = "tool_result",
         RunEnded = "run_ended",
     }
@@ -171,7 +201,7 @@ impl Event {
     /// For a message or an answer.
     pub fn author(&self) -> Option<Actor> {
         match self {
-            Self::Input { actor, .. } | Self::Steer { actor } => Some(*actor),
+            Self::Input { actor, .. } | Self::Steer { actor } | Self::ToolAnswer { by: actor, .. } => Some(*actor),
             Self::ToolResult { by, .. } => *by,
             _ => None,
         }
@@ -196,6 +226,9 @@ impl Event {
             Self::ToolCall { .. } => EntryKind::ToolCall,
             Self::Approval { .. } => EntryKind::Approval,
             Self::ToolPending { .. } => EntryKind::ToolPending,
+            Self::ToolQuestion { .. } => EntryKind::ToolQuestion,
+            Self::ToolAnswer { .. } => EntryKind::ToolAnswer,
+            Self::Connection { .. } => EntryKind::Connection,
             Self::ToolResult { .. } => EntryKind::ToolResult,
             Self::RunEnded { .. } => EntryKind::RunEnded,
         }
@@ -208,11 +241,16 @@ pub struct Content {
     pub text: Text,
     /// The calls that a reply asks for, or the one that a verdict is about.
     pub calls: Vec<CallRequest>,
+    pub files: Vec<FileRef>,
 }
 
 impl Content {
     pub fn text(text: impl Into<Text>) -> Self {
-        Self { text: text.into(), calls: Vec::new() }
+        Self::with_calls(text, Vec::new())
+    }
+
+    pub fn with_calls(text: impl Into<Text>, calls: Vec<CallRequest>) -> Self {
+        Self { text: text.into(), calls, files: Vec::new() }
     }
 }
 

@@ -61,6 +61,7 @@ ids! {
     SessionId = "ses_";
     RunId = "run_";
     DocumentId = "doc_";
+    FileId = "fil_";
     ApprovalId = "apr_";
     QuestionId = "qst_";
     GrantId = "grt_";

@@ -33,6 +33,11 @@ pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deseri
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
+/// For a field that is newer than its type. Left out, the version before can still read what is stored.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// The number tokens of valid JSON.
 fn numbers(json: &str) -> impl Iterator<Item = &str> {
     let (mut quoted, mut escaped) = (false, false);

@@ -84,6 +84,13 @@ impl Label {
         other.sources.is_subset(&self.sources)
     }
 
+    pub fn union(labels: impl IntoIterator<Item = Self>) -> Option<Self> {
+        labels.into_iter().reduce(|mut all, one| {
+            all.absorb(&one);
+            all
+        })
+    }
+
     pub fn absorb(&mut self, other: &Self) {
         self.sources.extend(other.sources.iter().cloned());
         self.trust = self.trust.max(other.trust);

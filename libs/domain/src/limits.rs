@@ -80,7 +80,7 @@ pub const REPLY_BYTES: usize = 1024 * KIB;
 pub const REPLY_CALLS: usize = 128;
 /// Tool calls of one run that are in flight at once.
 pub const PARALLEL_CALLS: usize = 16;
-/// Bytes read from a tool's answer.
+/// Bytes in a result that a model gets whole.
 pub const RESULT_BYTES: usize = 64 * KIB;
 /// Attempts at one model call.
 pub const MODEL_ATTEMPTS: u32 = 4;
@@ -136,3 +136,35 @@ pub const OUTPUT_PATTERNS: usize = 16;
 pub const OUTPUT_REPAIRS: u32 = 2;
 /// Apps and agents in one chain of delegation.
 pub const DELEGATION_DEPTH: usize = 4;
+/// Bytes in a file that is attached to an input, or shared from a workspace.
+pub const FILE_BYTES: usize = 16_384 * KIB;
+/// Hours for which an uploaded file waits to be attached.
+pub const UPLOAD_HOURS: u32 = 24;
+/// Bytes read from a tool's answer.
+pub const STORED_RESULT_BYTES: usize = 8192 * KIB;
+/// Bytes of a stored result that a model gets at once.
+pub const RESULT_PAGE_BYTES: usize = 16 * KIB;
+/// Images and other files kept of one result, and images in one prompt.
+pub const RESULT_FILES: usize = 8;
+/// Tools whose schemas a model gets. With more, it searches for them.
+pub const SHOWN_TOOLS: usize = 40;
+/// Tools of one MCP server.
+pub const SERVER_TOOLS: usize = 1000;
+/// Seconds for which an MCP server's question stays open, if the server holds its call open meanwhile.
+pub const HELD_QUESTION_SECONDS: u32 = 600;
+/// Hosts in one allow-list.
+pub const HOSTS: usize = 256;
+/// Files, folders and links in one workspace.
+pub const WORKSPACE_FILES: u32 = 20_000;
+/// Bytes of one command's output.
+pub const OUTPUT_BYTES: usize = 4096 * KIB;
+/// Background commands and MCP servers in one workspace.
+pub const JOBS: usize = 8;
+/// Connections of one command.
+pub const CONNECTIONS: usize = 256;
+/// Seconds that one command may run.
+pub const COMMAND_SECONDS: u32 = 1800;
+/// Uploaded files of one principal that wait to be attached.
+pub const LOOSE_FILES: usize = 64;
+/// Files of tools' results that one session keeps.
+pub const SESSION_FILES: usize = 512;

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    AgentSpec, BudgetSpec, HookSpec, ModelSpec, PolicySpec, Role, ScopeName, ScopeNode, ScopeSettings, Timestamp,
-    ToolSpec, Who, json::or_empty,
+    AgentSpec, BudgetSpec, HookSpec, McpServerSpec, ModelSpec, PolicySpec, Role, ScopeName, ScopeNode, ScopeSettings,
+    Timestamp, ToolSpec, Who, json::or_empty,
 };
 
 /// Every section is optional. Applying creates or replaces the things that it names.
@@ -26,6 +26,8 @@ pub struct Manifest {
     pub models: Vec<ModelSpec>,
     #[serde(default, deserialize_with = "or_empty")]
     pub tools: Vec<ToolSpec>,
+    #[serde(default, deserialize_with = "or_empty", skip_serializing_if = "Vec::is_empty")]
+    pub mcp_servers: Vec<McpServerSpec>,
     #[serde(default, deserialize_with = "or_empty")]
     pub agents: Vec<AgentSpec>,
     #[serde(default, deserialize_with = "or_empty")]
@@ -84,6 +86,7 @@ words! {
         Scope = "scope",
         Model = "model",
         Tool = "tool",
+        McpServer = "mcp_server",
         Agent = "agent",
         Policy = "policy",
         Hook = "hook",

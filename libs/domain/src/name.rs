@@ -1,6 +1,11 @@
 //! Names that admins choose.
 
-use std::{borrow::Borrow, fmt, str::FromStr, sync::Arc};
+use std::{
+    borrow::{Borrow, Cow},
+    fmt,
+    str::FromStr,
+    sync::Arc,
+};
 
 use crate::{Invalid, limits};
 
@@ -15,6 +20,13 @@ fn is_foreign_name(text: &str) -> bool {
     (1..=limits::FOREIGN_NAME_BYTES).contains(&text.len()) && text.trim() == text && !text.contains(char::is_control)
 }
 
+/// An MCP server's tool goes by the server's name, a dot, and whatever the server calls it.
+fn is_tool_name(text: &str) -> bool {
+    text.split_once('.')
+        .map_or_else(|| is_plain_name(text), |(server, own)| is_plain_name(server) && is_foreign_name(own))
+}
+
+const TOOL: &str = "a name: 1 to 64 letters, digits, `_` or `-`; or an MCP server's name, a dot, and its tool's or `*`";
 const PLAIN: &str = "a name: 1 to 64 letters, digits, `_` or `-`";
 const FOREIGN: &str = "a name: 1 to 255 bytes, with no control character and no space at either end";
 
@@ -65,7 +77,8 @@ names! {
     ScopeName: is_plain_name, PLAIN, "finance";
     AgentName: is_plain_name, PLAIN, "clerk";
     ModelName: is_plain_name, PLAIN, "default";
-    ToolName: is_plain_name, PLAIN, "pay_invoice";
+    ToolName: is_tool_name, TOOL, "pay_invoice";
+    ServerName: is_plain_name, PLAIN, "wiki";
     PolicyName: is_plain_name, PLAIN, "payments";
     HookName: is_plain_name, PLAIN, "dlp";
     BudgetName: is_plain_name, PLAIN, "monthly";
@@ -88,8 +101,70 @@ impl ScopeName {
     }
 }
 
+impl ToolName {
+    /// The MCP server, and its own name for the tool.
+    pub fn on_server(&self) -> Option<(&str, &str)> {
+        self.0.split_once('.')
+    }
+
+    /// Whether it is `other`, or stands for all the tools of `other`'s server.
+    pub fn covers(&self, other: &Self) -> bool {
+        self == other
+            || matches!((self.on_server(), other.on_server()), (Some((all, "*")), Some((server, _))) if all == server)
+    }
+
+    /// `wiki.*` for `wiki.search`.
+    pub fn whole_server(&self) -> Option<Self> {
+        self.on_server().map(|(server, _)| Self(format!("{server}.*").into()))
+    }
+
+    /// A plain name that follows from this one alone. Where joining the parts could make two alike, a hash parts them.
+    pub fn for_model(&self) -> Cow<'_, str> {
+        let Some((server, own)) = self.on_server() else { return self.as_str().into() };
+        let joined = format!("{server}__{own}");
+        if is_plain_name(&joined) && joined.find("__") == Some(server.len()) {
+            return joined.into();
+        }
+        let fnv = self
+            .0
+            .bytes()
+            .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        let plain = joined.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' });
+        format!("{}_{:012x}", plain.take(limits::NAME_BYTES - 13).collect::<String>(), fnv % (1 << 48)).into()
+    }
+}
+
 impl Default for ModelName {
     fn default() -> Self {
         Self("default".into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn models_get_plain_and_distinct_names() {
+        let long = |end| format!("a.{}{end}", "x".repeat(89));
+        let names = [
+            "a.crm.find",
+            "a.crm_find",
+            "a.crm/find",
+            &long(1),
+            &long(2),
+            "a.search",
+            "b.search",
+            "a__b.c",
+            "a.b__c",
+            "a_._c",
+            "a.__c",
+        ];
+        let shown = names.map(|name| name.parse::<ToolName>().unwrap().for_model().into_owned());
+        assert!(shown.iter().all(|name| is_plain_name(name)), "{shown:?}");
+        assert_eq!(BTreeSet::from_iter(&shown).len(), names.len());
+        assert_eq!(shown[5], "a__search");
     }
 }

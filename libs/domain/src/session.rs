@@ -6,8 +6,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
-    ATTACHED, Actor, AgentName, Approver, Audience, CallId, Consent, DocumentAccess, DocumentId, Label, Outcome,
-    PrincipalId, RunId, Scope, Seq, SessionId, Text, Timestamp, TraceId,
+    ATTACHED, Actor, AgentName, Approver, Audience, CallId, Consent, DocumentAccess, DocumentId, FileRef, Label,
+    Outcome, PrincipalId, RunId, Scope, Seq, SessionId, Text, Timestamp, TraceId,
 };
 
 #[derive(Debug, Clone)]
@@ -94,11 +94,12 @@ pub struct Input {
     pub label: Option<Label>,
     /// That many bytes at the end of the text are a JSON Schema, which the run's output must fit.
     pub schema_bytes: u32,
+    pub files: Vec<FileRef>,
 }
 
 impl Input {
     pub fn plain(text: impl Into<Text>) -> Self {
-        Self { text: text.into(), label: None, schema_bytes: 0 }
+        Self { text: text.into(), label: None, schema_bytes: 0, files: Vec::new() }
     }
 
     /// The schema is part of the text, so the model, hooks, exports and erasure all treat it as what it is: a message.

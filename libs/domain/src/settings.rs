@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{AgentSpec, EngineKind, ModelName, Seconds, json::or_empty};
+use crate::{AgentSpec, EngineKind, HostPattern, ModelName, Seconds, json::or_empty};
 
 /// Settings flow down the tree, and can only narrow. An empty list allows nothing.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -18,6 +18,9 @@ pub struct ScopeSettings {
     pub models: Option<BTreeSet<ModelName>>,
     pub max_steps: Option<u32>,
     pub timeout_seconds: Option<Seconds>,
+    /// What a sandbox and `web_fetch` may reach. Unless `org` lists any, nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hosts: Option<BTreeSet<HostPattern>>,
 }
 
 impl ScopeSettings {
@@ -29,6 +32,9 @@ impl ScopeSettings {
             models: both(self.models, below.models.clone(), |one, other| &one & &other),
             max_steps: both(self.max_steps, below.max_steps, Ord::min),
             timeout_seconds: both(self.timeout_seconds, below.timeout_seconds, Ord::min),
+            hosts: self
+                .hosts
+                .map(|above| below.hosts.iter().fold(above, |above, own| HostPattern::in_both(&above, own))),
         }
     }
 

@@ -4,7 +4,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::{CredentialName, Endpoint, ScopeName, Seconds, ToolName, json::or_empty};
+use crate::{
+    BuiltIn, CredentialName, Endpoint, HttpTool, McpTool, ScopeName, Seconds, ToolName,
+    json::{is_default, or_empty},
+};
 
 words! {
     ToolEffect { Read = "read", Write = "write" }
@@ -22,6 +25,18 @@ words! {
     }
 }
 
+words! {
+    /// How far an agent may go, whatever policy says. Ordered from the least.
+    #[derive(Default)]
+    Permission {
+        Read = "read",
+        /// It may also change its own workspace.
+        Workspace = "workspace",
+        #[default]
+        Full = "full",
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, remote = "Self")]
 pub struct ToolSpec {
@@ -34,6 +49,9 @@ pub struct ToolSpec {
     /// The app that started the run does the call itself, and posts the result.
     #[serde(default)]
     pub app: bool,
+    /// Not written in a manifest: it follows from a server's definition and its listing.
+    #[serde(skip)]
+    pub mcp: Option<McpTool>,
     /// The JSON Schema of the arguments.
     #[serde(default = "any_object")]
     #[schema(value_type = Object)]
@@ -59,6 +77,12 @@ pub struct ToolSpec {
     pub credential: Option<CredentialName>,
     #[serde(default = "Seconds::of::<60>")]
     pub timeout_seconds: Seconds,
+    /// The least that an agent needs. By default `read` for a read, and `full` for a write.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub permission: Option<Permission>,
+    /// It answers `{"items": [...]}`, and each item has its own `sources`, besides the tool's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labelled: bool,
 }
 
 impl Serialize for ToolSpec {
@@ -75,9 +99,32 @@ impl<'de> Deserialize<'de> for ToolSpec {
 }
 
 impl ToolSpec {
+    /// With every default, and nothing to run it.
+    pub(crate) fn bare(name: ToolName, effect: ToolEffect, input: Map<String, Value>) -> Self {
+        Self {
+            name,
+            description: String::new(),
+            http: None,
+            a2a: None,
+            app: false,
+            mcp: None,
+            input,
+            effect,
+            retry: None,
+            source: None,
+            external: false,
+            untrusted: None,
+            cleared_for: Vec::new(),
+            credential: None,
+            timeout_seconds: Seconds::of::<30>(),
+            permission: None,
+            labelled: false,
+        }
+    }
+
     /// How many of `http`, `a2a` and `app` it has.
     pub fn runners(&self) -> usize {
-        [self.http.is_some(), self.a2a.is_some(), self.app].into_iter().filter(|has| *has).count()
+        [self.http.is_some(), self.a2a.is_some(), self.app, self.mcp.is_some()].into_iter().filter(|has| *has).count()
     }
 
     fn completed(mut self) -> Self {
@@ -96,8 +143,23 @@ impl ToolSpec {
 
     pub fn retry(&self) -> Retry {
         self.retry.unwrap_or(match self.effect {
+            // A change to a workspace commits with its result, so a call that has none has changed nothing.
+            _ if self.in_workspace() && !self.external => Retry::Safe,
             ToolEffect::Read if self.a2a.is_none() => Retry::Safe,
             ToolEffect::Read | ToolEffect::Write => Retry::Never,
+        })
+    }
+
+    pub fn in_workspace(&self) -> bool {
+        self.built_in().is_some_and(BuiltIn::in_workspace)
+            || self.mcp.as_ref().is_some_and(|mcp| mcp.server.command.is_some())
+    }
+
+    pub fn permission(&self) -> Permission {
+        self.permission.unwrap_or(match self.effect {
+            ToolEffect::Read => Permission::Read,
+            ToolEffect::Write if self.in_workspace() => Permission::Workspace,
+            ToolEffect::Write => Permission::Full,
         })
     }
 
@@ -105,21 +167,14 @@ impl ToolSpec {
         self.untrusted.unwrap_or(self.external)
     }
 
-    /// Whether its arguments end up somewhere, so that the release rule applies.
+    /// Whether its arguments end up somewhere, so that the release rule applies. A workspace keeps their label.
     pub fn is_destination(&self) -> bool {
-        self.effect == ToolEffect::Write || self.external
+        (self.effect == ToolEffect::Write && !self.in_workspace()) || self.external
     }
 
     pub fn is_cleared_for(&self, scope: &ScopeName) -> bool {
         self.cleared_for.contains(scope) || (!self.external && (scope.is_org() || self.source.as_ref() == Some(scope)))
     }
-}
-
-/// The arguments are posted to `url` as a JSON body.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct HttpTool {
-    pub url: Endpoint,
 }
 
 /// An agent that speaks A2A 1.0 or 0.3 over JSON-RPC.

@@ -11,6 +11,8 @@ pub enum Verdict {
         retry: Retry,
         attempt: u32,
     },
+    /// The intent to go on with a call that has been allowed and sent.
+    FollowUp(FollowUp),
     /// A question is put to the audience.
     Pose {
         expires: Timestamp,
@@ -26,7 +28,7 @@ pub enum Verdict {
 impl Verdict {
     pub fn decision(&self) -> Decision {
         match self {
-            Self::Allow { .. } | Self::Pose { .. } => Decision::Allow,
+            Self::Allow { .. } | Self::FollowUp(_) | Self::Pose { .. } => Decision::Allow,
             Self::Ask { .. } => Decision::Ask,
             Self::Deny(_) => Decision::Deny,
         }
@@ -34,6 +36,15 @@ impl Verdict {
 
     pub fn needs(&self) -> &[Need] {
         if let Self::Ask { needs, .. } = self { needs } else { &[] }
+    }
+}
+
+words! {
+    FollowUp {
+        /// Asks whether a call that got no answer took effect.
+        Probe = "probe",
+        /// Gives the tool the answer to its question.
+        Answer = "answer",
     }
 }
 
@@ -47,6 +58,10 @@ words! {
         Policy = "policy",
         PolicyError = "policy_error",
         Audience = "audience",
+        /// The call needs more than the agent's permission.
+        Permission = "permission",
+        /// Its host is not on the scope's allow-list.
+        Host = "host",
         Hook = "hook",
         Stopped = "stopped",
         /// Nobody decided in time.

@@ -1,6 +1,6 @@
 //! The decisions of the commit protocol that need no database. The store and its simulation both make them here.
 
-use remit_domain::{RunId, Seq};
+use remit_domain::{RunId, RunStatus, Seq};
 
 use crate::{Then, Turn};
 
@@ -48,7 +48,9 @@ impl Bookmark {
     }
 
     pub fn has_nothing_to_write(&self, turn: &Turn, mail_seen: i64) -> bool {
-        let same_status = turn.then().is_none_or(|then| matches!(then, Then::Work(at) if self.running == Some(at.run)));
+        let same_status = turn.then().is_none_or(
+            |then| matches!(then, Then::Work(at) if self.running == Some(at.run) && at.status == RunStatus::Running),
+        );
         turn.records().is_empty() && !self.has_read_mail(mail_seen) && same_status
     }
 
@@ -70,7 +72,7 @@ impl Bookmark {
         self.head += turn.records().len() as Seq;
         self.mail_committed = mail_seen;
         if let Some(Then::Work(progress)) = turn.then() {
-            self.running = Some(progress.run);
+            self.running = Some(progress.run).filter(|_| progress.status == RunStatus::Running);
         }
     }
 }

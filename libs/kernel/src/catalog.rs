@@ -1,12 +1,15 @@
 //! A tenant's definitions, compiled once and shared by its runs.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
 use remit_domain::{
     AgentName, AgentSpec, BudgetSpec, BuiltIn, Definitions, HookSpec, Invalid, ModelName, ModelSpec, ToolName, ToolRef,
     ToolSpec, Version, Versioned, did_you_mean, json,
 };
-use remit_policy::{Policies, PolicyError};
+use remit_policy::{Command, Policies, PolicyError};
 use serde_json::{Map, Value};
 
 #[derive(Debug, thiserror::Error)]
@@ -21,9 +24,11 @@ pub(crate) type Hook = Arc<Versioned<HookSpec>>;
 
 pub struct Catalog {
     models: HashMap<ModelName, Arc<ModelSpec>>,
-    tools: HashMap<ToolName, Tool>,
+    tools: BTreeMap<ToolName, Arc<Tool>>,
     current_agents: HashMap<AgentName, Version>,
     agents: HashMap<(AgentName, Version), Arc<AgentSpec>>,
+    /// The agents that have a tool which works in the workspace, in any version that is in use.
+    in_sandbox: HashSet<AgentName>,
     pub(crate) policies: Policies,
     /// With each policy's `shadow` in its place, if any has one.
     pub(crate) shadow: Option<Policies>,
@@ -34,15 +39,18 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn compile(definitions: Definitions) -> Result<Self, CatalogError> {
-        let Definitions { models, mut tools, agents, policies, mut hooks, budgets, pinned_agents } = definitions;
-        tools.extend(BuiltIn::specs().into_iter().map(|spec| Versioned { version: 1, spec }));
-        let compile = |in_shadow| Policies::compile(tools.iter().map(|tool| &tool.spec), &policies, in_shadow);
+        // A rule may count the calls of a tool that is held.
+        let (tools, with_held) = (definitions.all_tools(), definitions.mcp_tools(true));
+        let ruled = || tools.iter().filter(|tool| tool.spec.mcp.is_none()).chain(&with_held).map(|tool| &tool.spec);
+        let Definitions { models, agents, policies, mut hooks, budgets, pinned_agents, .. } = definitions;
+        let compile = |in_shadow| Policies::compile(ruled(), &policies, in_shadow);
         let shadow = policies.iter().any(|policy| policy.spec.shadow.is_some()).then(|| compile(true)).transpose()?;
         let policies = compile(false)?;
         hooks.sort_by(|one, other| one.spec.name.cmp(&other.spec.name));
-        let tools = tools.into_iter().map(|tool| Ok((tool.spec.name.clone(), Tool::compile(tool)?)));
+        let tools = tools.into_iter().map(|tool| Ok((tool.spec.name.clone(), Arc::new(Tool::compile(tool)?))));
         let by_version = |agent: Versioned<AgentSpec>| ((agent.spec.name.clone(), agent.version), Arc::new(agent.spec));
-        Ok(Self {
+        let mut catalog = Self {
+            in_sandbox: HashSet::new(),
             models: models.into_iter().map(|model| (model.spec.name.clone(), Arc::new(model.spec))).collect(),
             tools: tools.collect::<Result<_, CatalogError>>()?,
             current_agents: agents.iter().map(|agent| (agent.spec.name.clone(), agent.version)).collect(),
@@ -51,15 +59,37 @@ impl Catalog {
             shadow,
             hooks: hooks.into_iter().map(Arc::new).collect(),
             budgets: budgets.into_iter().map(Arc::new).collect(),
-        })
+        };
+        let works = |agent: &&Arc<AgentSpec>| catalog.tools_of(agent).iter().any(|tool| tool.spec.in_workspace());
+        catalog.in_sandbox = catalog.agents.values().filter(works).map(|agent| agent.name.clone()).collect();
+        Ok(catalog)
     }
 
     pub(crate) fn model(&self, name: &ModelName) -> Option<&Arc<ModelSpec>> {
         self.models.get(name)
     }
 
-    pub(crate) fn tool(&self, name: &ToolName) -> Option<&Tool> {
+    pub(crate) fn tool(&self, name: &ToolName) -> Option<&Arc<Tool>> {
         self.tools.get(name)
+    }
+
+    /// The tools that it lists, with each `server.*` spelled out.
+    pub(crate) fn tools_of(&self, agent: &AgentSpec) -> Vec<Arc<Tool>> {
+        let mut seen = HashSet::new();
+        let named = |listed: &ToolName| match listed.on_server() {
+            Some((_, "*")) => self.tools.values().filter(|tool| listed.covers(&tool.spec.name)).cloned().collect(),
+            _ => Vec::from_iter(self.tool(listed).cloned()),
+        };
+        agent.tools.iter().flat_map(named).filter(|tool| seen.insert(tool.spec.name.clone())).collect()
+    }
+
+    /// Unless a tenant's own tool has taken its name.
+    pub(crate) fn built_in(&self, wanted: BuiltIn) -> Option<&Arc<Tool>> {
+        self.tools.get(wanted.as_str()).filter(|tool| tool.spec.built_in() == Some(wanted))
+    }
+
+    pub fn needs_sandbox(&self, agent: &AgentName) -> bool {
+        self.in_sandbox.contains(agent)
     }
 
     pub(crate) fn tool_names(&self) -> impl Iterator<Item = &ToolName> {
@@ -82,6 +112,7 @@ impl Catalog {
 
 pub(crate) struct Tool {
     pub(crate) spec: Arc<ToolSpec>,
+    pub(crate) for_model: String,
     version: Version,
     input: jsonschema::Validator,
 }
@@ -89,11 +120,24 @@ pub(crate) struct Tool {
 impl Tool {
     fn compile(Versioned { version, spec }: Versioned<ToolSpec>) -> Result<Self, CatalogError> {
         let input = validator(&spec.input).map_err(|error| CatalogError::Schema(spec.name.clone(), error))?;
-        Ok(Self { spec: Arc::new(spec), version, input })
+        Ok(Self { for_model: spec.name.for_model().into(), spec: Arc::new(spec), version, input })
     }
 
     pub(crate) fn reference(&self) -> ToolRef {
         ToolRef { name: self.spec.name.clone(), version: self.version }
+    }
+
+    /// A command is judged by what it does: with the network, it is an external write like any other.
+    pub(crate) fn as_called(&self, arguments: &Map<String, Value>) -> Arc<ToolSpec> {
+        if self.spec.built_in() != Some(BuiltIn::Shell) {
+            return self.spec.clone();
+        }
+        let command = Command::of(arguments);
+        Arc::new(ToolSpec {
+            permission: Some(command.needs()),
+            external: command.has_network,
+            ..ToolSpec::clone(&self.spec)
+        })
     }
 
     /// The arguments, if they are an object that fits the tool's schema.
@@ -142,6 +186,11 @@ pub fn check_input_schema(schema: &Map<String, Value>) -> Result<(), SchemaError
         }
         None => Ok(()),
     }
+}
+
+/// As `check_input_schema`, for one that an MCP server gives and no admin can mend.
+pub fn check_listed_schema(schema: &Map<String, Value>) -> Result<(), SchemaError> {
+    validator(schema).map(drop)
 }
 
 pub(crate) fn validator(schema: &Map<String, Value>) -> Result<jsonschema::Validator, SchemaError> {

@@ -15,8 +15,11 @@ mod transcript;
 mod turn;
 
 pub use bookmark::{Bookmark, JournalRow, Refusal};
-pub use catalog::{Catalog, CatalogError, SchemaError, check_input_schema};
-pub use gate::{Act, Explanation, Gate, HookAct, ModelAct, Permit, Rehearsal, Replayer, Reversal, ToolAct};
+pub use catalog::{Catalog, CatalogError, SchemaError, check_input_schema, check_listed_schema};
+pub use gate::{
+    Act, ConnectAct, Explanation, Gate, HookAct, ModelAct, Permit, Rehearsal, Replayer, Reversal, Sending, ToolAct,
+    WorkspaceAct,
+};
 pub use journal::Journal;
 pub use overrides::Overrides;
 pub use prompt::{Message, Prompt};

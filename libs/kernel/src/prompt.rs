@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use remit_domain::{CallRequest, Directory, PrincipalId, Text, ToolSpec, ToolUse};
+use remit_domain::{CallRequest, Directory, FileRef, PrincipalId, Text, ToolSpec, ToolUse};
 
 /// A model's context. Every call in it is answered once, straight after it is asked, as providers demand.
 #[derive(Debug, Clone)]
 pub struct Prompt {
     pub instructions: String,
     pub messages: Vec<Message>,
+    /// The latest images in results, newest first, each with its call's id.
+    pub pictures: Vec<(Text, FileRef)>,
     pub tools: Vec<Arc<ToolSpec>>,
     pub tool_use: ToolUse,
 }
@@ -17,6 +19,7 @@ impl Prompt {
     /// No tokenizer makes more than a token of a byte, and each part gets room for the provider's framing.
     pub(crate) fn most_tokens(&self) -> u64 {
         const FRAMING: usize = 32;
+        const PICTURE: usize = 8192;
         let call = |call: &CallRequest| FRAMING + call.id.len() + call.name.len() + call.arguments.len();
         let message = |message: &Message| match message {
             Message::User(_, text) => text.len(),
@@ -27,7 +30,7 @@ impl Prompt {
             |tool: &Arc<ToolSpec>| serde_json::json!([tool.name, tool.description, tool.input]).to_string().len();
         let parts =
             self.messages.iter().map(message).chain(self.tools.iter().map(tool)).chain([self.instructions.len()]);
-        parts.map(|bytes| (FRAMING + bytes) as u64).sum()
+        parts.chain(self.pictures.iter().map(|_| PICTURE)).map(|bytes| (FRAMING + bytes) as u64).sum()
     }
 }
 

@@ -3,8 +3,8 @@
 use std::{collections::HashSet, sync::Arc};
 
 use remit_domain::{
-    CallId, CallRequest, Clearance, Entry, Event, Outcome, PrincipalId, Provenance, RunId, Seq, Subject, Text, ToolRef,
-    Visit, is_plain_name, json,
+    CallId, CallRequest, Clearance, Entry, Event, FileRef, Outcome, PrincipalId, Provenance, RunId, Seq, Subject, Text,
+    ToolRef, Visit, is_plain_name, json,
 };
 
 use crate::Message;
@@ -22,6 +22,17 @@ pub(crate) struct Transcript {
     /// failed or been cancelled by then, the next run hears them.
     unheard: Vec<Item>,
     call_ids: HashSet<Text>,
+    files: Vec<Kept>,
+}
+
+/// A file that came with a result.
+#[derive(Debug)]
+pub(crate) struct Kept {
+    seq: Seq,
+    pub(crate) run: RunId,
+    pub(crate) call: Text,
+    pub(crate) provenance: Arc<Provenance>,
+    pub(crate) file: FileRef,
 }
 
 #[derive(Debug)]
@@ -90,11 +101,20 @@ impl Transcript {
                 let said = Said::Assistant(text.clone(), exchanges.collect());
                 self.items.push(Item { seq: entry.seq, run: entry.run, provenance: entry.provenance.clone(), said });
             }
-            Event::ToolResult { call, tool, outcome, by } => {
+            Event::ToolResult { call, tool, outcome, by, .. } => {
                 if let Some(exchange) = self.open_exchange(*call) {
                     let (seq, by) = (entry.seq, by.map(|by| by.principal));
                     let (provenance, text) = (entry.provenance.clone(), entry.text().cloned());
                     exchange.result = Some(Answer { seq, by, tool: tool.clone(), outcome: *outcome, provenance, text });
+                    let call = exchange.request.id.clone();
+                    let kept = |file: &FileRef| Kept {
+                        seq,
+                        run: entry.run,
+                        call: call.clone(),
+                        provenance: entry.provenance.clone(),
+                        file: file.clone(),
+                    };
+                    self.files.extend(entry.files().iter().map(kept));
                 }
             }
             Event::RunEnded { ending, .. } if ending.is_by_recovery() => {
@@ -115,8 +135,13 @@ impl Transcript {
         exchanges.iter_mut().find(|exchange| exchange.id == call)
     }
 
-    /// Puts other words in place of a person's message or answer.
+    pub(crate) fn files<'a>(&'a self, clearance: &'a Clearance) -> impl DoubleEndedIterator<Item = &'a Kept> {
+        self.files.iter().filter(|kept| clearance.covers(&kept.provenance.label))
+    }
+
+    /// Puts other words in place of a message or a result. The files that came with it are then out of the model's reach.
     pub(crate) fn reword(&mut self, seq: Seq, words: &Text) {
+        self.files.retain(|kept| kept.seq != seq);
         for item in self.items.iter_mut().chain(&mut self.unheard) {
             match &mut item.said {
                 Said::User(_, text) if item.seq == seq => text.clone_from(words),
@@ -199,7 +224,7 @@ fn stubs(exchanges: &[Exchange]) -> impl Iterator<Item = Message> {
     let id = |exchange: &Exchange| Text::from(format!("withheld_{}", exchange.id));
     let stub = |exchange: &Exchange| {
         let tool = exchange.result.as_ref().and_then(|result| result.tool.as_ref());
-        let name = tool.map_or("invalid_tool_name", |tool| tool.name.as_str()).into();
+        let name = tool.map_or("invalid_tool_name".into(), |tool| tool.name.for_model().into());
         CallRequest { id: id(exchange), name, arguments: r#"{"withheld":true}"#.into() }
     };
     let asked = Message::Assistant { text: Text::default(), calls: exchanges.iter().map(stub).collect() };

@@ -1,6 +1,10 @@
 //! What one transaction commits.
 
-use remit_domain::{AccessEpoch, Allowance, AuditEvent, Charge, Entry, Label, RunId, RunStatus, Timestamp, Usage};
+use std::sync::Arc;
+
+use remit_domain::{
+    AccessEpoch, Allowance, AuditEvent, Baggage, Charge, Entry, Label, RunId, RunStatus, Timestamp, Usage,
+};
 
 use crate::{Act, Permit};
 
@@ -19,12 +23,13 @@ pub struct Record {
     pub entry: Entry,
     pub audit: Option<AuditEvent>,
     pub charge: Option<Charge>,
+    pub baggage: Option<Arc<Baggage>>,
 }
 
 /// Where the session stands after a turn.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Then {
-    /// Effects are under way.
+    /// Effects are under way, or a tool holds its call open for an answer.
     Work(Progress),
     /// Only mail can move the run on, so the lease is given back. At that time, something that it waits for expires.
     Wait(Progress, Timestamp),

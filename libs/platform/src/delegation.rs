@@ -2,7 +2,7 @@
 
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use remit_domain::{CredentialName, TenantId};
+use remit_domain::TenantId;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ pub fn issuer(tenant: TenantId) -> String {
 pub fn new_key(vault: &Vault, tenant: TenantId) -> Result<(Vec<u8>, Vec<u8>), VaultError> {
     let pair = Ed25519KeyPair::generate().map_err(|_| VaultError::Seal)?;
     let private = URL_SAFE_NO_PAD.encode(pair.to_pkcs8().map_err(|_| VaultError::Seal)?.as_ref());
-    Ok((pair.public_key().as_ref().into(), vault.seal(tenant, &place(tenant)?, &private.into())?))
+    Ok((pair.public_key().as_ref().into(), vault.seal(tenant, &tenant, &private.into())?))
 }
 
 pub fn jwk(public: &[u8]) -> Value {
@@ -38,9 +38,8 @@ pub fn token(
     [subject, name]: &[String; 2],
     chain: &[String],
 ) -> Result<SecretString, VaultError> {
-    let private = URL_SAFE_NO_PAD
-        .decode(vault.open(tenant, &place(tenant)?, sealed)?.expose_secret())
-        .map_err(|_| VaultError::Open)?;
+    let private =
+        URL_SAFE_NO_PAD.decode(vault.open(tenant, &tenant, sealed)?.expose_secret()).map_err(|_| VaultError::Open)?;
     let pair = Ed25519KeyPair::from_pkcs8(&private).map_err(|_| VaultError::Open)?;
     let act = chain.iter().rfold(None, |earlier, name| {
         Some(earlier.map_or(json!({"sub": name}), |act: Value| json!({"sub": name, "act": act})))
@@ -61,11 +60,6 @@ pub fn mask(text: &str) -> String {
         text + "[credential]"
             + rest.trim_start_matches(|letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
     })
-}
-
-/// What the key is sealed under.
-fn place(tenant: TenantId) -> Result<CredentialName, VaultError> {
-    tenant.to_string().parse().map_err(|_| VaultError::Seal)
 }
 
 #[cfg(test)]

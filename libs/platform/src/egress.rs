@@ -9,10 +9,12 @@ use std::{
 };
 
 use ipnet::{IpNet, Ipv4Net};
+use remit_domain::Address;
 use reqwest::{
     Client, Method, RequestBuilder,
     dns::{Addrs, Name, Resolve, Resolving},
 };
+use tokio::net::TcpStream;
 use url::{Host, Url};
 
 use crate::trace::{self, Place};
@@ -36,6 +38,7 @@ pub struct Networks {
     allow_networks: Vec<IpNet>,
 }
 
+#[derive(Clone)]
 pub struct Egress {
     pooled: Client,
     fresh: Client,
@@ -44,7 +47,15 @@ pub struct Egress {
 
 impl Egress {
     pub fn new(settings: &Networks) -> reqwest::Result<Self> {
-        let rule = Rule(settings.allow_networks.as_slice().into());
+        Self::under(Rule(settings.allow_networks.as_slice().into()))
+    }
+
+    /// For hosts that a model chooses, and no admin has named.
+    pub fn public() -> reqwest::Result<Self> {
+        Self::under(Rule(Arc::default()))
+    }
+
+    fn under(rule: Rule) -> reqwest::Result<Self> {
         let client = || {
             Client::builder()
                 .user_agent(concat!("remit/", env!("CARGO_PKG_VERSION")))
@@ -64,14 +75,29 @@ impl Egress {
         self.request(Method::POST, url, connection)
     }
 
-    fn request(&self, method: Method, url: Url, connection: Connection) -> Result<RequestBuilder, Forbidden> {
+    /// For a library that makes its own requests to `url`.
+    pub fn client_for(&self, url: &Url, connection: Connection) -> Result<&Client, Forbidden> {
         let allowed = match url.host() {
             Some(Host::Ipv4(address)) => self.rule.allows(address.into()),
             Some(Host::Ipv6(address)) => self.rule.allows(address.into()),
             Some(Host::Domain(_)) | None => true,
         };
         let client = if connection == Connection::Fresh { &self.fresh } else { &self.pooled };
-        let request = allowed.then(|| client.request(method, url)).ok_or(Forbidden)?;
+        allowed.then_some(client).ok_or(Forbidden)
+    }
+
+    /// It connects to the very addresses that it has checked.
+    pub async fn connect(&self, Address { host, port }: &Address) -> std::io::Result<TcpStream> {
+        let found = tokio::net::lookup_host((host.trim_matches(['[', ']']), *port)).await?;
+        let allowed: Vec<SocketAddr> = found.filter(|socket| self.rule.allows(socket.ip())).collect();
+        if allowed.is_empty() {
+            return Err(std::io::Error::other(Forbidden));
+        }
+        tokio::time::timeout(Duration::from_secs(10), TcpStream::connect(&*allowed)).await?
+    }
+
+    pub fn request(&self, method: Method, url: Url, connection: Connection) -> Result<RequestBuilder, Forbidden> {
+        let request = self.client_for(&url, connection)?.request(method, url);
         let traceparent = trace::here().and_then(Place::traceparent);
         Ok(traceparent.into_iter().fold(request, |request, value| request.header("traceparent", value)))
     }

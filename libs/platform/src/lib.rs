@@ -1,13 +1,16 @@
 //! What every service needs from the machine it runs on: settings, a clock, telemetry, signals, a database connection,
 //! outbound HTTP, rate limits and the credential vault. It knows nothing of what sessions hold.
 
+pub mod callback;
 mod checkup;
 pub mod clock;
 mod deep_stack;
 pub mod delegation;
 pub mod egress;
 pub mod keys;
+pub mod mask;
 pub mod monitor;
+pub mod parser;
 mod per_tenant;
 pub mod postgres;
 mod rate_limit;

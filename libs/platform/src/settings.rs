@@ -82,7 +82,11 @@ crate::secret! {
 
 impl VaultKey {
     pub fn open(&self, common: &Common) -> Result<Vault, Unfit> {
-        let keys = keys::read("REMIT_VAULT_KEY", self.read()?.expose_secret(), common.development)?;
+        self.open_for(common.development)
+    }
+
+    pub fn open_for(&self, development: bool) -> Result<Vault, Unfit> {
+        let keys = keys::read("REMIT_VAULT_KEY", self.read()?.expose_secret(), development)?;
         Vault::new(&keys).map_err(|error| Unfit::wrong("REMIT_VAULT_KEY", error))
     }
 }

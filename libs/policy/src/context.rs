@@ -8,7 +8,7 @@ use cedar_policy::{
 use remit_domain::{PrincipalKind, SUM_UNITS, Tally, ToolName};
 
 use crate::{
-    Policies, Question,
+    Command, Policies, Question,
     rules::{Layer, ToolRules, uid},
     shape::{Conversion, Shape},
     written::is_written,
@@ -96,6 +96,9 @@ impl<'a> Case<'a> {
         ];
         if layer.attributes.mentions("from_requester") {
             context.push(("from_requester", self.written_arguments()));
+        }
+        if self.tool.is_shell && layer.attributes.mentions("command") {
+            context.push(("command", Command::of(question.arguments).cedar_value()?));
         }
         if layer.attributes.mentions("total") {
             let mut tally = self.summable(question.tool)?;

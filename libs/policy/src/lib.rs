@@ -3,6 +3,7 @@
 //! This crate answers "what does policy say?". It knows nothing of audiences, or of approvals given.
 
 mod attributes;
+mod command;
 mod context;
 mod decide;
 mod lint;
@@ -13,6 +14,7 @@ mod terms;
 mod validate;
 mod written;
 
+pub use command::Command;
 pub use decide::{Question, Ruling, Rulings, Says};
 pub use parse::PolicyError;
 pub use rules::{Condition, Policies};

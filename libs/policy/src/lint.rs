@@ -8,10 +8,12 @@ use serde_json::Value;
 
 use crate::{
     attributes::{Attributes, nodes, path_of},
+    command::CLASSES,
     terms,
 };
 
-const CONTEXT: [&str; 11] = [
+const CONTEXT: [&str; 12] = [
+    "command",
     "args",
     "untrusted",
     "approved",
@@ -87,6 +89,17 @@ fn check_literals(node: &Value, names: &Names<'_>) -> Result<(), Mistake> {
         let [kind, id] = ["type", "id"].map(|key| side["Value"]["__entity"][key].as_str().unwrap_or_default());
         if matches!(kind, "Group" | "Members") || (kind == "Action" && id.starts_with("tools:")) {
             return stands_for_many(format!("{kind}::\"{id}\""));
+        }
+    }
+    for test in
+        ["==", "!=", "contains", "containsAny", "containsAll"].into_iter().filter_map(|operator| node.get(operator))
+    {
+        let is_class =
+            |side: &str| matches!(path_of(&test[side]).join(".").as_str(), "command.class" | "command.classes");
+        let mut literals =
+            nodes(test).filter_map(|node| node["Value"].as_str()).filter(|_| is_class("left") || is_class("right"));
+        if let Some(literal) = literals.find(|literal| !CLASSES.contains(literal)) {
+            return mistake(format!("\"{literal}\""), format!("a command's class is one of: {}", CLASSES.join(", ")));
         }
     }
     for test in ["contains", "containsAny", "containsAll"].into_iter().filter_map(|operator| node.get(operator)) {

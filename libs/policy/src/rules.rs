@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use cedar_policy::{
     ActionConstraint, Effect, EntityId, EntityTypeName, EntityUid, Policy, PolicyId, PolicySet, PrincipalConstraint,
 };
-use remit_domain::{PolicySpec, ScopeName, ToolEffect, ToolName, ToolSpec, Version, Versioned};
+use remit_domain::{BuiltIn, PolicySpec, ScopeName, ToolEffect, ToolName, ToolSpec, Version, Versioned};
 
 use crate::{
     PolicyError,
@@ -23,6 +23,11 @@ const BUILT_IN: [(&str, &str); 2] = [
     ),
 ];
 
+/// For the built-in tools that change nothing but the session's own workspace.
+const WORKSPACE: &str = "permit (principal, action, resource);";
+const SHELL: &str =
+    r#"permit (principal, action, resource) when { ["reads", "writes"].contains(context.command.class) };"#;
+
 /// A tenant's rules, ready to decide.
 #[derive(Debug)]
 pub struct Policies {
@@ -37,6 +42,7 @@ pub(crate) struct ToolRules {
     pub(crate) action: EntityUid,
     pub(crate) group: EntityUid,
     pub(crate) shape: Shape,
+    pub(crate) is_shell: bool,
     pub(crate) tenant: Layer,
     pub(crate) scopes: HashMap<ScopeName, Layer>,
 }
@@ -99,7 +105,17 @@ impl Policies {
                         .add(rule, attributes)?;
                 }
             }
-            Ok((tool.name.clone(), ToolRules { action, group, shape: Shape::of_arguments(tool)?, tenant, scopes }))
+            let is_shell = tool.built_in() == Some(BuiltIn::Shell);
+            if tool.built_in().is_some() && tool.effect == ToolEffect::Write {
+                let rule =
+                    Policy::parse(Some(PolicyId::new("built-in:workspace")), if is_shell { SHELL } else { WORKSPACE });
+                let rule = rule.map_err(PolicyError::internal)?;
+                tenant.add(&rule, &Attributes::of(&rule)?)?;
+            }
+            Ok((
+                tool.name.clone(),
+                ToolRules { action, group, shape: Shape::of_arguments(tool)?, is_shell, tenant, scopes },
+            ))
         };
         let tools = tools.into_iter().map(for_tool).collect::<Result<_, PolicyError>>()?;
         let versions = policies.iter().map(|policy| (policy.spec.name.to_string(), policy.version)).collect();

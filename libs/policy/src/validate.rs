@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use cedar_policy::{Effect, Policy, PolicySet, Schema, ValidationMode};
-use remit_domain::{PolicySpec, ScopeName, ToolEffect, ToolName, ToolSpec};
+use remit_domain::{BuiltIn, PolicySpec, ScopeName, ServerName, ToolEffect, ToolName, ToolSpec};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    PolicyError,
+    Command, PolicyError,
     attributes::{Attributes, conditions},
     lint::{self, Mistake, Names},
     parse::{Text, condition, parse},
@@ -21,13 +21,26 @@ pub struct Validator<'a> {
     tools: &'a [&'a ToolSpec],
     shapes: Vec<Shape>,
     scopes: &'a BTreeSet<ScopeName>,
+    unlisted: Vec<&'a ServerName>,
 }
 
 impl<'a> Validator<'a> {
     pub fn new(tools: &'a [&'a ToolSpec], scopes: &'a BTreeSet<ScopeName>) -> Result<Self, PolicyError> {
         let shapes = tools.iter().map(|tool| Shape::of_arguments(tool)).collect::<Result<Vec<_>, _>>()?;
         let schema = Schema::from_json_value(schema(tools, &shapes)).map_err(PolicyError::internal)?;
-        Ok(Self { cedar: cedar_policy::Validator::new(schema), tools, shapes, scopes })
+        Ok(Self { cedar: cedar_policy::Validator::new(schema), tools, shapes, scopes, unlisted: Vec::new() })
+    }
+
+    /// A rule that names a tool of these MCP servers is only parsed, as their tools are not known yet.
+    pub fn awaiting(self, unlisted: Vec<&'a ServerName>) -> Self {
+        Self { unlisted, ..self }
+    }
+
+    fn must_wait(&self, rule: &Policy) -> bool {
+        let is_named = |server: &&ServerName| {
+            ["\"tool:", "[\""].iter().any(|start| rule.to_string().contains(&format!("{start}{server}.")))
+        };
+        self.unlisted.iter().any(is_named)
     }
 
     pub fn policy(&self, policy: &PolicySpec) -> Result<(), PolicyError> {
@@ -54,7 +67,8 @@ impl<'a> Validator<'a> {
         })
     }
 
-    fn rules(&self, text: Text<'_>, rules: Vec<Policy>) -> Result<(), PolicyError> {
+    fn rules(&self, text: Text<'_>, mut rules: Vec<Policy>) -> Result<(), PolicyError> {
+        rules.retain(|rule| !self.must_wait(rule));
         let tools = self.tools.iter().map(|tool| tool.name.as_str());
         let any = &self.shapes.iter().flat_map(Shape::field_names).chain(tools).collect();
         for rule in &rules {
@@ -82,7 +96,7 @@ fn schema(tools: &[&ToolSpec], shapes: &[Shape]) -> Value {
         (tool.name.to_string(), record(counts))
     };
     let action = |(tool, shape): (&&ToolSpec, &Shape)| {
-        let context = record(json!({
+        let mut context = record(json!({
             "args": shape.cedar_type(),
             "untrusted": {"type": "Boolean"},
             "approved": {"type": "Boolean"},
@@ -92,6 +106,9 @@ fn schema(tools: &[&ToolSpec], shapes: &[Shape]) -> Value {
             "total": shape.sums_type(),
             "history": {"type": "History"},
         }));
+        if tool.built_in() == Some(BuiltIn::Shell) {
+            context["attributes"]["command"] = Command::cedar_type();
+        }
         let applies_to =
             json!({"principalTypes": ["User", "App", "Agent"], "resourceTypes": ["Scope"], "context": context});
         (action_name(tool), json!({"memberOf": [{"id": group_name(tool.effect)}], "appliesTo": applies_to}))

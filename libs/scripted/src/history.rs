@@ -25,6 +25,7 @@ pub(crate) fn check(request: &Value) -> Result<(), String> {
             _ if !unanswered.is_empty() => return fault("each tool call must be answered before any other message"),
             Some("assistant") if calls.is_some_and(Vec::is_empty) => return fault("`tool_calls` must not be empty"),
             Some("assistant") if calls.is_some() => {}
+            Some("user") if message["content"].as_array().is_some_and(|parts| !parts.is_empty()) => {}
             Some("system" | "user" | "assistant")
                 if message["content"].as_str().is_some_and(|text| !text.trim().is_empty()) => {}
             _ => return fault("it needs a known role, and content"),

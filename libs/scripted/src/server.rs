@@ -26,6 +26,8 @@ type Script = Arc<dyn Fn(&Seen) -> Answer + Send + Sync>;
 pub struct Seen {
     /// Absent for a request to the model.
     pub tool: Option<String>,
+    /// The method, the path and the query.
+    pub line: String,
     pub headers: HashMap<String, String>,
     pub text: String,
     pub body: Value,
@@ -114,6 +116,7 @@ async fn respond(state: Data<Mutex<State>>, request: HttpRequest, body: Bytes) -
         .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
     let seen = Seen {
         tool: request.path().strip_prefix("/tools/").map(Into::into),
+        line: format!("{} {}", request.method(), request.uri()),
         headers: headers.collect(),
         text: String::from_utf8_lossy(&body).into(),
         body: serde_json::from_slice(&body).unwrap_or_default(),

@@ -145,7 +145,7 @@ impl TenantTx {
         self.resume(run).await.map(|()| Some(delivery))
     }
 
-    /// As `settle_errand`, for an app.
+    /// As `settle_errand`, for an app or a callback.
     pub async fn supply(
         &mut self,
         session: &Session,

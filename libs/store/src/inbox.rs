@@ -27,13 +27,14 @@ impl Delivery {
 }
 
 impl TenantTx {
-    /// Locks the session's journal row until the transaction ends.
+    /// Locks the session's journal row until the transaction ends. Any worker may take the mail in, as it may be a cancel.
     pub(crate) async fn post(&mut self, session: SessionId, run: RunId, from: Actor, says: Says) -> Result<Delivery> {
         let mail = Mail { run, from, trace: remit_platform::trace::current(), says };
         let (worker, journal_length): (Option<Uuid>, i64) = sqlx::query_as(
             "WITH journal AS (
                 UPDATE journals
-                SET inbox_head = inbox_head + 1, ready_at = CASE WHEN worker IS NULL THEN coalesce(ready_at, now()) END
+                SET inbox_head = inbox_head + 1, needs_sandbox = false,
+                    ready_at = CASE WHEN worker IS NULL THEN coalesce(ready_at, now()) END
                 WHERE session_id = $1 RETURNING inbox_head, worker, head
              ), posted AS (INSERT INTO inbox (session_id, seq, mail) SELECT $1, inbox_head, $2 FROM journal)
              SELECT worker, head FROM journal",

@@ -12,16 +12,19 @@ mod delegation;
 mod documents;
 mod errands;
 mod error;
+mod files;
 mod grants;
 mod idempotency;
 mod identity;
 mod inbox;
+mod inquiries;
 mod journal;
 mod migrate;
 mod notices;
 mod outbox;
 mod questions;
 mod recovery;
+mod reseal;
 mod runs;
 mod scim;
 mod sessions;
@@ -32,6 +35,7 @@ mod tx;
 mod usage;
 mod verdicts;
 mod webhooks;
+mod workspaces;
 
 use std::{
     collections::HashMap,
@@ -51,18 +55,21 @@ pub use crate::{
     documents::{TooManyWords, Upload},
     errands::Errand,
     error::{Error, Result, patiently},
+    files::StoredFile,
     grants::{GrantFilter, GrantRow},
     idempotency::{IdempotencyKey, Seen},
     identity::*,
     inbox::Delivery,
+    inquiries::{Inquiry, InquiryKind, InquiryState},
     journal::{Commit, Hold, Lease, Renewal, Ticket},
     migrate::migrate,
     notices::{Notice, NoticeOutcome},
     questions::QuestionCard,
+    reseal::Resealed,
     runs::{RunRow, SessionFull},
     scim::{ScimDraft, ScimKey, ScimRefusal, ScimResource},
     sessions::{NewSession, SessionFilter},
-    setup::{Configuration, Credential, CredentialInfo, Revision, Tenure},
+    setup::{Configuration, Credential, CredentialInfo, Holder, McpToolRow, Revision, Tenure},
     stops::StopRow,
     tasks::{RunFilter, RunPlace, Wait},
     tx::TenantTx,

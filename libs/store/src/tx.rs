@@ -175,6 +175,12 @@ impl TenantTx {
         if published.rows_affected() == 0 {
             return Err(Error::TenantGone);
         }
+        // A session that waits for a worker with a sandbox may no longer need one.
+        if catalog {
+            sqlx::query("UPDATE journals SET needs_sandbox = false WHERE needs_sandbox AND ready_at IS NOT NULL")
+                .execute(self.connection())
+                .await?;
+        }
         // This comes after the epoch's lock, which a worker takes before a journal's row too. A session that has a
         // worker meets the new epoch at its next commit.
         if rights || !to_recheck.is_empty() {

@@ -1,12 +1,13 @@
 //! Entries.
 
 use remit_domain::{
-    Actor, Billing, CallRequest, Content, Ending, Event, Money, Price, Shadow, Stop, Timestamp, ToolRef, Usage, Visit,
+    Actor, Billing, CallRequest, Content, Ending, Event, FileRef, Money, Price, Shadow, Stop, Timestamp, ToolRef,
+    Usage, Visit,
 };
 
 use crate::{
     Corrupt, Wire,
-    field::{each, optional_id, required, trace_bytes},
+    field::{each, id, optional_id, required, trace_bytes},
     proto::{self, envelope::Event as Stored, run_ended},
     verdict,
 };
@@ -69,7 +70,22 @@ impl Wire for Event {
                 expires_micros: expires.micros(),
                 task: task.clone(),
             }),
-            Self::ToolResult { call, tool, outcome, by } => Stored::ToolResult(proto::ToolResult {
+            Self::ToolQuestion { call, tool, expires, is_held } => Stored::ToolQuestion(proto::ToolQuestion {
+                call: call.to_string(),
+                tool: tool.as_ref().map(Wire::to_proto),
+                expires_micros: expires.micros(),
+                is_held: *is_held,
+            }),
+            Self::ToolAnswer { call, by } => {
+                Stored::ToolAnswer(proto::ToolAnswer { call: call.to_string(), by: Some(by.to_proto()) })
+            }
+            Self::Connection { call, tool, allowed_by } => Stored::Connection(proto::Connection {
+                call: call.to_string(),
+                tool: tool.as_ref().map(Wire::to_proto),
+                allowed_by: allowed_by.as_ref().map(ToString::to_string),
+            }),
+            Self::ToolResult { call, tool, outcome, by, saves } => Stored::ToolResult(proto::ToolResult {
+                saves: *saves,
                 by: by.as_ref().map(Wire::to_proto),
                 call: call.to_string(),
                 tool: tool.as_ref().map(Wire::to_proto),
@@ -136,7 +152,20 @@ impl Wire for Event {
                 expires: Timestamp::from_micros(it.expires_micros),
                 task: it.task,
             },
+            Stored::ToolQuestion(it) => Self::ToolQuestion {
+                call: it.call.parse()?,
+                tool: it.tool.map(ToolRef::from_proto).transpose()?,
+                expires: Timestamp::from_micros(it.expires_micros),
+                is_held: it.is_held,
+            },
+            Stored::ToolAnswer(it) => Self::ToolAnswer { call: it.call.parse()?, by: required(it.by)? },
+            Stored::Connection(it) => Self::Connection {
+                call: it.call.parse()?,
+                tool: it.tool.map(ToolRef::from_proto).transpose()?,
+                allowed_by: it.allowed_by.map(|pattern| pattern.parse()).transpose()?,
+            },
             Stored::ToolResult(it) => Self::ToolResult {
+                saves: it.saves,
                 call: it.call.parse()?,
                 tool: it.tool.map(ToolRef::from_proto).transpose()?,
                 outcome: it.outcome.parse()?,
@@ -185,7 +214,8 @@ impl Wire for Content {
             name: call.name.to_string(),
             arguments: call.arguments.to_string(),
         };
-        proto::Payload { text: self.text.to_string(), calls: self.calls.iter().map(call).collect() }
+        let files = self.files.iter().map(Wire::to_proto).collect();
+        proto::Payload { text: self.text.to_string(), calls: self.calls.iter().map(call).collect(), files }
     }
 
     fn from_proto(payload: proto::Payload) -> Result<Self, Corrupt> {
@@ -194,6 +224,24 @@ impl Wire for Content {
             name: it.name.into(),
             arguments: it.arguments.into(),
         };
-        Ok(Self { text: payload.text.into(), calls: payload.calls.into_iter().map(call).collect() })
+        Ok(Self {
+            text: payload.text.into(),
+            calls: payload.calls.into_iter().map(call).collect(),
+            files: each(payload.files)?,
+        })
+    }
+}
+
+impl Wire for FileRef {
+    type Proto = proto::FileRef;
+
+    fn to_proto(&self) -> proto::FileRef {
+        let Self { id, role, name, media_type, size, sha256 } = self.clone();
+        proto::FileRef { id: id.uuid().into(), role: role.to_string(), name, media_type, size, sha256 }
+    }
+
+    fn from_proto(file: proto::FileRef) -> Result<Self, Corrupt> {
+        let proto::FileRef { name, media_type, size, sha256, .. } = file;
+        Ok(Self { id: id(&file.id)?, role: file.role.parse()?, name, media_type, size, sha256 })
     }
 }

@@ -4,7 +4,7 @@ use remit_domain::{Input, Label, Mail, Says};
 
 use crate::{
     Corrupt, Wire,
-    field::{id, optional_id, required, trace_bytes},
+    field::{each, id, optional_id, required, trace_bytes},
     proto::{self, mail},
 };
 
@@ -16,6 +16,7 @@ impl Wire for Input {
             text: self.text.to_string(),
             label: self.label.as_ref().map(Wire::to_proto),
             schema_bytes: self.schema_bytes,
+            files: self.files.iter().map(Wire::to_proto).collect(),
         }
     }
 
@@ -24,6 +25,7 @@ impl Wire for Input {
             text: input.text.into(),
             label: input.label.map(Label::from_proto).transpose()?,
             schema_bytes: input.schema_bytes,
+            files: each(input.files)?,
         })
     }
 }

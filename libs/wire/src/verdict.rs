@@ -18,6 +18,7 @@ pub(crate) fn write(verdict: &Verdict) -> tool_call::Verdict {
             needs: needs.iter().map(Wire::to_proto).collect(),
             expires_micros: expires.micros(),
         }),
+        Verdict::FollowUp(kind) => tool_call::Verdict::FollowUp(kind.to_string()),
         Verdict::Deny(denial) => tool_call::Verdict::Deny(denial.to_string()),
     }
 }
@@ -29,6 +30,7 @@ pub(crate) fn read(verdict: tool_call::Verdict) -> Result<Verdict, Corrupt> {
         tool_call::Verdict::Ask(ask) => {
             Verdict::Ask { needs: each(ask.needs)?, expires: Timestamp::from_micros(ask.expires_micros) }
         }
+        tool_call::Verdict::FollowUp(kind) => Verdict::FollowUp(kind.parse()?),
         tool_call::Verdict::Deny(denial) => Verdict::Deny(denial.parse()?),
     })
 }

@@ -34,6 +34,18 @@ pub(crate) struct CallResult {
     is_error: bool,
 }
 
+impl CallResult {
+    pub(crate) fn read(&self) -> Result<(Outcome, String)> {
+        let text = remit_domain::as_text(&self.result);
+        if text.len() > limits::RESULT_BYTES {
+            return Err(Problem::invalid_body(
+                KeyPath::of("result").fault(format!("expected up to {} bytes", limits::RESULT_BYTES)),
+            ));
+        }
+        Ok((if self.is_error { Outcome::Error } else { Outcome::Ok }, text))
+    }
+}
+
 /// List the calls that a run waits for its app to do. For whoever started the run.
 #[utoipa::path(get, path = "/v1/runs/{id}/calls", tag = "runs", params(("id" = String, Path)),
     responses((status = 200, description = "Oldest first.", body = Page<CallView>)))]
@@ -58,13 +70,7 @@ pub(crate) async fn supply_result(
     key: Idempotency,
     body: Json<CallResult>,
 ) -> Result<HttpResponse> {
-    let (deadline, CallResult { result, is_error }) = (wait.deadline(0.0)?, &body.value);
-    let text = result.as_str().map_or_else(|| result.to_string(), str::to_owned);
-    if text.len() > limits::RESULT_BYTES {
-        return Err(Problem::invalid_body(
-            KeyPath::of("result").fault(format!("expected up to {} bytes", limits::RESULT_BYTES)),
-        ));
-    }
+    let (deadline, (outcome, text)) = (wait.deadline(0.0)?, body.value.read()?);
     let mut tx = api.store.begin(caller.tenant()).await?;
     let (_, session, calls) = own_calls(&mut tx, &caller, id).await?;
     match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
@@ -72,7 +78,6 @@ pub(crate) async fn supply_result(
         Attempt::First(memo) => {
             let closed = || Problem::conflict("not_pending", "The run does not wait for your result of that call.");
             let errand = calls.iter().find(|errand| errand.call == call).ok_or_else(closed)?;
-            let outcome = if *is_error { Outcome::Error } else { Outcome::Ok };
             let delivery =
                 tx.supply(&session, errand, outcome, text.into(), caller.actor()).await?.ok_or_else(closed)?;
             memo.commit(tx, id).await?;

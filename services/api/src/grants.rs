@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, time::Duration};
 
 use actix_web::{HttpResponse, web::Data};
 use remit_domain::{
-    AgentName, AgentSpec, Approver, BuiltIn, Grant, GrantId, PrincipalName, Role, ScopeName, Timestamp, ToolName,
-    ToolRef, ToolSpec, Version, Versioned, limits,
+    AgentName, AgentSpec, Approver, Grant, GrantId, PrincipalName, Role, ScopeName, Timestamp, ToolName, ToolRef,
+    ToolSpec, Version, limits,
 };
 use remit_platform::clock;
 use remit_policy::Validator;
@@ -198,9 +198,8 @@ impl CreateGrant {
         let agent = agent.filter(|agent| approver != Approver::Requester || caller.may_use_agent_of(&agent.scope));
         let agent =
             agent.ok_or_else(|| refuse("agent", format!("there is no agent `{}` that you may use", self.agent)))?;
-        let built_in = BuiltIn::specs().into_iter().map(|spec| Versioned { version: 1, spec });
-        let mut tools: Vec<Versioned<ToolSpec>> = tx.definitions().await?.tools.into_iter().chain(built_in).collect();
-        tools.retain(|tool| agent.tools.contains(&tool.spec.name));
+        let mut tools = tx.definitions().await?.all_tools();
+        tools.retain(|tool| agent.tools.iter().any(|listed| listed.covers(&tool.spec.name)));
         let tool = tools.iter().find(|tool| tool.spec.name == self.tool);
         let version =
             tool.ok_or_else(|| refuse("tool", format!("`{}` has no tool `{}`", agent.name, self.tool)))?.version;

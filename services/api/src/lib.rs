@@ -6,6 +6,7 @@ mod a2a;
 mod approvals;
 mod audit;
 mod auth;
+mod callbacks;
 mod calls;
 mod chores;
 mod credentials;
@@ -14,12 +15,15 @@ mod documents;
 mod doors;
 mod entries;
 mod examine;
+mod files;
 mod grants;
 mod health;
 mod http;
 mod identity;
+mod inquiry;
 mod lifecycle;
 mod manifest;
+mod mcp_servers;
 mod observe;
 mod output;
 mod overload;
@@ -62,7 +66,7 @@ pub use crate::{
     auth::dev,
     documents::extract,
     examine::examine,
-    manifest::{read_document, schema as manifest_schema},
+    manifest::{read_document, schema as manifest_schema, write_document},
     routes::openapi,
 };
 

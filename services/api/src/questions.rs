@@ -1,7 +1,7 @@
 //! Finding and answering the questions that agents put to their audiences.
 
 use actix_web::{HttpResponse, web::Data};
-use remit_domain::{CallId, QuestionId, QuestionStatus, RunId, SessionId, Timestamp, limits};
+use remit_domain::{CallId, Event, QuestionId, QuestionStatus, RunId, SessionId, Timestamp, ToolName, limits};
 use remit_store::{QuestionCard, TenantTx};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -40,6 +40,9 @@ struct QuestionView {
     session: SessionId,
     run: RunId,
     call: CallId,
+    /// The tool that asks, and that gets the answer. Absent if the agent itself asks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool: Option<ToolName>,
     #[serde(flatten)]
     asked: Asked,
     /// The agent had read content that an outsider could have written.
@@ -54,6 +57,10 @@ struct Asked {
     question: String,
     #[serde(default)]
     choices: Vec<String>,
+    /// If an MCP server asks: the JSON Schema of its form. Answer with such an object, a lone field's value, or `decline`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    schema: Option<serde_json::Value>,
 }
 
 impl QuestionView {
@@ -66,6 +73,11 @@ impl QuestionView {
             session: card.session,
             run: posed.run,
             call: card.call,
+            tool: if let Event::ToolQuestion { tool: Some(tool), .. } = &posed.event {
+                Some(tool.name.clone())
+            } else {
+                None
+            },
             asked: posed
                 .arguments()
                 .and_then(|arguments| serde_json::from_value(arguments.into()).ok())

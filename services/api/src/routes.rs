@@ -22,9 +22,9 @@ use utoipa::{
 };
 
 use crate::{
-    a2a, approvals, audit, auth, calls, credentials, definitions, documents, doors, entries, grants, health,
-    http::Problem, identity, lifecycle, manifest, policy, questions, reference, runs, scim, scopes, sessions, stops,
-    usage, webhooks,
+    a2a, approvals, audit, auth, callbacks, calls, credentials, definitions, documents, doors, entries, files, grants,
+    health, http::Problem, identity, lifecycle, manifest, mcp_servers, policy, questions, reference, runs, scim,
+    scopes, sessions, stops, usage, webhooks,
 };
 
 macro_rules! routes {
@@ -59,6 +59,7 @@ routes! {
         manifest::get_manifest_schema,
         identity::get_login,
         identity::get_tenant_keys,
+        callbacks::call_back,
         identity::issue_token;
     with_a_token:
         identity::create_tenant,
@@ -78,6 +79,11 @@ routes! {
         definitions::list_hook_versions, definitions::diff_hook, definitions::roll_back_hook,
         definitions::list_budgets, definitions::get_budget, definitions::put_budget, definitions::delete_budget,
         definitions::list_budget_versions, definitions::diff_budget, definitions::roll_back_budget,
+        definitions::list_mcp_servers, definitions::get_mcp_server, definitions::put_mcp_server, definitions::delete_mcp_server,
+        definitions::list_mcp_server_versions, definitions::diff_mcp_server, definitions::roll_back_mcp_server,
+        mcp_servers::list_mcp_tools,
+        mcp_servers::refresh_mcp_tools,
+        mcp_servers::accept_mcp_tools,
         policy::simulate,
         policy::replay,
         policy::list_verdicts,
@@ -89,6 +95,11 @@ routes! {
         credentials::set_credential,
         credentials::list_credentials,
         credentials::delete_credential,
+        credentials::set_scope_secret,
+        credentials::delete_scope_secret,
+        credentials::list_connections,
+        credentials::set_connection,
+        credentials::delete_connection,
         identity::revoke_tokens,
         identity::set_principal,
         identity::create_secret,
@@ -125,6 +136,9 @@ routes! {
         documents::delete_document,
         documents::share_document,
         documents::unshare_document,
+        files::upload_file,
+        files::get_file,
+        files::list_files,
         approvals::list_approvals,
         approvals::decide_approval,
         grants::create_grant,

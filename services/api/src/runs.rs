@@ -9,7 +9,8 @@ use actix_web::{
 };
 use futures_util::{StreamExt, stream::BoxStream};
 use remit_domain::{
-    DocumentId, Ending, Entry, Event, Failure, RunId, RunStatus, Session, SessionId, Text, Timestamp, Usage, limits,
+    Attachment, Ending, Entry, Event, Failure, FileRef, RunId, RunStatus, Session, SessionId, Text, Timestamp, Usage,
+    limits,
 };
 use remit_store::{RunRow, SessionFull, TenantTx};
 use remit_wire::Live;
@@ -34,9 +35,9 @@ const CANCEL_WAIT_SECONDS: f64 = 5.0;
 #[serde(deny_unknown_fields)]
 pub(crate) struct CreateRun {
     input: String,
-    /// Documents that the whole audience may read. The model gets the first part of each.
+    /// Documents that the whole audience may read. The model gets the first part of each. Or uploaded files, for the workspace.
     #[serde(default, deserialize_with = "remit_domain::json::or_empty")]
-    attachments: Vec<DocumentId>,
+    attachments: Vec<Attachment>,
     output_schema: Option<OutputSchema>,
     /// What to do if the session is busy.
     #[serde(default)]
@@ -86,6 +87,10 @@ pub(crate) struct RunResult {
     pub(crate) output: Option<Text>,
     #[schema(required)]
     pub(crate) error: Option<RunError>,
+    /// The files that a completed run has shared.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub(crate) artifacts: Vec<FileRef>,
     /// An erasure or retention has removed the output or the error's message.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
@@ -103,9 +108,11 @@ impl RunResult {
     pub(crate) fn of(end: &Entry) -> Self {
         let (text, erased) = (end.text().cloned(), end.is_erased());
         match end.event {
-            Event::RunEnded { ending: Ending::Completed, .. } => Self { output: text, error: None, erased },
+            Event::RunEnded { ending: Ending::Completed, .. } => {
+                Self { output: text, error: None, artifacts: end.files().into(), erased }
+            }
             Event::RunEnded { ending: Ending::Failed(code), .. } => {
-                Self { output: None, error: Some(RunError { code, message: text.unwrap_or_default() }), erased }
+                Self { error: Some(RunError { code, message: text.unwrap_or_default() }), erased, ..Self::default() }
             }
             _ => Self::default(),
         }

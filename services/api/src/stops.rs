@@ -80,7 +80,8 @@ pub(crate) async fn set_stop(
         StopTarget::Agent(name) => latest::<AgentSpec>(&mut tx, name.as_str()).await?.is_some(),
         StopTarget::Model(name) => latest::<ModelSpec>(&mut tx, name.as_str()).await?.is_some(),
         StopTarget::Tool(name) => {
-            name.as_str().parse::<BuiltIn>().is_ok_and(|tool| tool.as_str() == name.as_str())
+            BuiltIn::named(name.as_str()).is_some()
+                || tx.definitions().await?.mcp_tools(true).iter().any(|tool| name.covers(&tool.spec.name))
                 || latest::<ToolSpec>(&mut tx, name.as_str()).await?.is_some()
         }
     };

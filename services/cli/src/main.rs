@@ -51,6 +51,8 @@ enum Command {
     Migrate(operate::Owner),
     /// After restoring a backup, with the services stopped: cancel every unfinished run, and stop every tenant
     Recover(operate::Owner),
+    /// Seal every stored secret under the first of the vault's keys, while the services run
+    Reseal(operate::Reseal),
     /// Check a service's settings and servers, and say what to fix
     Doctor {
         #[command(subcommand)]
@@ -77,6 +79,10 @@ fn parse(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Co
 }
 
 fn main() -> ExitCode {
+    // It is the first process of a sandbox, and must start no thread before its own.
+    if std::env::args_os().skip(1).eq([remit_worker::KEEPER_COMMAND]) {
+        return remit_worker::keep_sandbox();
+    }
     let command = parse(std::env::args_os());
     // A parser's memory is limited, and threads' stacks would count against it.
     let mut runtime = if matches!(command, Command::Extract { .. }) {
@@ -117,6 +123,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Audit { command: None } => return Box::pin(run(parse(["remit", "audit", "serve"]))).await,
         Command::Migrate(owner) => owner.migrate().await?,
         Command::Recover(owner) => owner.recover().await?,
+        Command::Reseal(command) => command.run().await?,
         Command::Doctor { service: Some(service) } => {
             environment::refuse_near_misses(&Cli::command())?;
             return Ok(service.examine().await);

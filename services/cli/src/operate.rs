@@ -1,9 +1,10 @@
-//! An operator's commands: `migrate`, `recover` and `doctor`.
+//! An operator's commands: `migrate`, `recover`, `reseal` and `doctor`.
 
 use std::{env, process::ExitCode};
 
 use anyhow::{Result, ensure};
 use remit_platform::{
+    VaultKey,
     postgres::{Database, Postgres},
     telemetry::Logs,
     wait_for,
@@ -40,6 +41,31 @@ impl Owner {
             println!("{name}: stopped, with {} unfinished runs cancelled.", store.recover(tenant).await?);
         }
         println!("Each tenant's admin goes on with `remit stops lift tenant`.");
+        Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Reseal {
+    #[command(flatten)]
+    owner: Owner,
+    #[command(flatten)]
+    vault: VaultKey,
+}
+
+impl Reseal {
+    pub(crate) async fn run(self) -> Result<()> {
+        self.owner.logs.start()?;
+        let vault = self.vault.open_for(false)?;
+        let database = wait_for(async || Database::open_beside_services(&self.owner.postgres).await).await?;
+        let (store, mut left) = (Store::open(database, tokio::sync::mpsc::channel(1).0), 0);
+        for (tenant, name) in store.all_tenants().await? {
+            let done = store.reseal(tenant, &vault).await?;
+            println!("{name}: {} secrets are sealed under the first key.", done.secrets);
+            done.left.iter().for_each(|secret| eprintln!("{name}: {secret}."));
+            left += done.left.len();
+        }
+        ensure!(left == 0, "{left} secrets are left as they were. Keep the older keys, and run this again");
         Ok(())
     }
 }

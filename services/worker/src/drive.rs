@@ -8,14 +8,20 @@ use std::{
 
 use anyhow::{Result, bail};
 use futures_util::FutureExt;
-use remit_domain::{AuditEvent, Event, Seq, Session, TenantId};
+use remit_domain::{AuditEvent, Event, RunStatus, Seq, Session, TenantId};
 use remit_kernel::{Gate, Journal, Then, Turn};
 use remit_platform::clock::now;
 use remit_store::{Commit, Hold, Lease, Toolkit, patiently};
 use remit_wire::Live;
 use tokio::sync::watch;
 
-use crate::{Worker, acts::Acts, budget::BudgetWait, leases::Signals, spans};
+use crate::{
+    Worker,
+    acts::{Acts, News},
+    budget::BudgetWait,
+    leases::Signals,
+    spans,
+};
 
 const LOST: &str = "the lease is lost";
 
@@ -49,8 +55,10 @@ enum After {
 impl Driver {
     async fn drive(mut self) -> Result<()> {
         loop {
-            if self.worker.stop.is_cancelled() {
-                return self.hand_over().await;
+            let is_misplaced =
+                !self.worker.settings.sandboxing.is_here() && self.gate.needs_sandbox() && self.journal.has_work();
+            if self.worker.stop.is_cancelled() || is_misplaced {
+                return self.hand_over(is_misplaced).await;
             }
             if self.journal.outruns(&self.gate) {
                 self.catch_up().await?;
@@ -66,7 +74,7 @@ impl Driver {
                 After::Wait => {
                     let quiet_for = self.journal.quiet_for(&self.gate, now()).filter(|_| !held_back);
                     tokio::select! {
-                        report = self.acts.next() => report.map(|(intent, report)| self.journal.record(intent, report, now()))?,
+                        news = self.acts.next() => self.hear(news?),
                         () = self.signals.mail.notified() => self.catch_up().await?,
                         () = self.signals.lost.cancelled() => bail!(LOST),
                         () = self.worker.stop.cancelled() => {}
@@ -82,8 +90,9 @@ impl Driver {
 
     async fn commit_and_act(&mut self, turn: Turn) -> Result<After> {
         let gives_back = matches!(turn.then(), Some(Then::Wait(..) | Then::Rest));
+        let ends_run = turn.records().iter().any(|record| matches!(record.entry.event, Event::RunEnded { .. }));
         let settled =
-            gives_back || turn.records().iter().any(|record| matches!(record.entry.event, Event::RunEnded { .. }));
+            gives_back || ends_run || matches!(turn.then(), Some(Then::Work(at)) if at.status == RunStatus::Waiting);
         let asked_at = Instant::now();
         let tickets = match self.worker.store.commit(&mut self.lease, turn).await? {
             Commit::Done(tickets) => tickets,
@@ -102,6 +111,9 @@ impl Driver {
             &Live::Committed { head: self.lease.head(), settled },
         );
         self.acts.keep_only(|intent| self.journal.awaits(intent));
+        if ends_run {
+            self.acts.clear_desk();
+        }
         if !tickets.is_empty() {
             self.budget = BudgetWait::default();
             self.gate.set_shortfall(None);
@@ -110,6 +122,7 @@ impl Driver {
             let event = events.remove(&ticket.intent());
             self.acts.start(self.worker.clone(), self.toolkit.clone(), ticket, event);
         }
+        self.acts.turn_away(|knock| self.journal.is_undecided(knock));
         Ok(if gives_back { After::Leave } else { After::Wait })
     }
 
@@ -162,16 +175,18 @@ impl Driver {
     }
 
     /// The next worker repeats what can be repeated. The rest is given a moment to answer.
-    async fn hand_over(mut self) -> Result<()> {
+    async fn hand_over(mut self, needs_sandbox: bool) -> Result<()> {
+        self.acts.turn_away(|_| false);
         let deadline = tokio::time::Instant::now() + self.worker.settings.drain();
         while !self.acts.all_repeatable()
-            && let Ok(report) = tokio::time::timeout_at(deadline, self.acts.next()).await
+            && let Ok(news) = tokio::time::timeout_at(deadline, self.acts.next()).await
         {
-            report.map(|(intent, report)| self.journal.record(intent, report, now()))?;
+            self.hear(news?);
+            self.acts.turn_away(|_| false);
         }
         self.commit_facts().await?;
         drop(self.acts);
-        self.worker.store.hand_over(self.lease).await?;
+        self.worker.store.hand_over(self.lease, needs_sandbox).await?;
         self.worker.bus.wake_any();
         Ok(())
     }
@@ -184,10 +199,17 @@ impl Driver {
 
     /// Calls that finished together share a commit.
     fn record_finished(&mut self) -> Result<()> {
-        while let Some((intent, report)) = self.acts.next().now_or_never().transpose()? {
-            self.journal.record(intent, report, now());
+        while let Some(news) = self.acts.next().now_or_never().transpose()? {
+            self.hear(news);
         }
         Ok(())
+    }
+
+    fn hear(&mut self, news: News) {
+        match news {
+            News::Report(intent, report) => self.journal.record(intent, report, now()),
+            News::Knock(number, intent, address) => self.journal.knock(number, intent, address),
+        }
     }
 }
 

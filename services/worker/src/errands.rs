@@ -32,6 +32,11 @@ async fn look(worker: &Worker, (tenant, session, call): (TenantId, SessionId, Ca
         .await?
         .pop()
         .ok_or("a call's tool is not stored")?;
+    // A tool that calls back is not looked at, and cannot be cancelled.
+    if tool.spec.a2a.is_none() {
+        tx.put_off_errand(&errand, None).await?;
+        return tx.commit().await;
+    }
     // Today's credential may be meant for today's server.
     let has_moved = tool.spec.credential.is_some()
         && tx

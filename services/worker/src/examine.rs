@@ -10,11 +10,21 @@ use tokio::sync::mpsc;
 
 use crate::Settings;
 
-pub async fn examine(Settings { common, vault, .. }: Settings) -> Checkup {
+pub async fn examine(Settings { common, vault, sandboxing, .. }: Settings) -> Checkup {
     /// Seconds that work waits only if something is wrong.
     const LONG: f64 = 60.0;
     let mut checkup = Checkup::of(&common);
     checkup.pass("The vault key can be used", vault.open(&common));
+    if sandboxing.is_here()
+        && let Some(sandboxes) = checkup.pass("The sandbox's settings can be used", sandboxing.open())
+    {
+        let advice = |cause| {
+            format!(
+                "No sandbox starts here, so tools that need one refuse: {cause}. Install bubblewrap and allow user namespaces; or, if other workers have sandboxes, set REMIT_SANDBOXES=0"
+            )
+        };
+        checkup.advise("A sandbox starts", sandboxes.try_one().await.err().map(advice));
+    }
     if postgres::examine(&common, Service::Worker, &mut checkup).await
         && let Ok(database) = Database::open(&common, Service::Worker)
         && let Ok(Backlog { sessions, queue_age, records, audit_lag }) =

@@ -7,10 +7,12 @@ mod budget;
 mod drive;
 mod errands;
 mod examine;
+mod inquiries;
 mod leases;
 mod metrics;
 mod notices;
 mod relay;
+mod sandbox;
 mod schedule;
 mod sinks;
 mod spans;
@@ -19,6 +21,7 @@ use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration}
 
 use clap::value_parser;
 use remit_adapters::Adapters;
+pub use remit_adapters::keep_sandbox;
 use remit_bus::Bus;
 use remit_domain::{TenantId, WorkerId};
 use remit_platform::{
@@ -36,7 +39,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-pub use crate::examine::examine;
+pub use crate::{examine::examine, sandbox::KEEPER_COMMAND};
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
@@ -46,6 +49,8 @@ pub struct Settings {
     vault: VaultKey,
     #[command(flatten)]
     networks: Networks,
+    #[command(flatten)]
+    sandboxing: sandbox::Sandboxing,
     /// The most sessions that this worker drives at once
     #[arg(long, env = "REMIT_WORKER_RUNS", default_value_t = 5000, value_parser = value_parser!(u32).range(1..))]
     worker_runs: u32,
@@ -107,7 +112,12 @@ pub async fn run(settings: Settings, stop: CancellationToken) -> anyhow::Result<
     let bus = Bus::connect(&common.nats, Service::Worker).await?;
     let records = bus.audit_sender();
     let store = Store::open(Database::open(common, Service::Worker)?, records.clone());
-    let adapters = Adapters::new(settings.vault.open(common)?, Egress::new(&settings.networks)?, store.clone());
+    let adapters = Adapters::new(
+        settings.vault.open(common)?,
+        Egress::new(&settings.networks)?,
+        store.clone(),
+        settings.sandboxing.open()?,
+    )?;
     let (id, leases, backlogged) = (clock::new_id(), leases::Leases::default(), watch::Sender::default());
     let metrics = metrics::Metrics::new(&mut registry);
     let worker = Arc::new(Worker { id, settings, store, bus, adapters, leases, metrics, backlogged, stop });
@@ -133,6 +143,7 @@ async fn work(worker: &Arc<Worker>, records: &mpsc::Sender<SealedRecord>) -> any
         never = leases::keep_expiring(worker) => match never {},
         never = relay::keep_resending(worker, records) => match never {},
         never = errands::keep_following(worker) => match never {},
+        never = inquiries::keep_answering(worker) => match never {},
         never = notices::keep_sending(worker) => match never {},
         never = sinks::keep_pushing(worker) => match never {},
         never = relay::watch_backlog(worker) => match never {},

@@ -52,7 +52,10 @@ async fn claim(worker: &Arc<Worker>, drivers: &mut JoinSet<()>) -> usize {
         return 0;
     }
     let leases = worker
-        .promptly("look for work", worker.store.claim(worker.id, room, settings.tenant_runs, settings.lease()))
+        .promptly(
+            "look for work",
+            worker.store.claim(worker.id, room, settings.tenant_runs, settings.lease(), settings.sandboxing.is_here()),
+        )
         .await;
     leases
         .into_iter()

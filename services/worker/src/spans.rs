@@ -65,6 +65,7 @@ pub(crate) fn of_act(intent: &AuditEvent, act: &Act, report: &Report, start: Tim
             ];
             (format!("execute_tool {}", act.tool.name), SpanKind::Internal, attributes)
         }
+        Act::Connect(_) => ("connect".into(), SpanKind::Client, Vec::new()),
         Act::Hook(act) => (format!("hook {}", act.hook.spec.name), SpanKind::Client, Vec::new()),
     };
     if let Report::Model(ModelReport::Replied { content, stop, usage }) = report {
@@ -83,12 +84,16 @@ pub(crate) fn of_act(intent: &AuditEvent, act: &Act, report: &Report, start: Tim
 /// The kind of failure, without its message, which may quote a model or a tool.
 pub(crate) fn fault(report: &Report) -> Option<&'static str> {
     match report {
+        Report::Tool(report) => match report.plain() {
+            ToolReport::Failed(_) | ToolReport::NeverHappened => Some("error"),
+            ToolReport::Laden(laden) if laden.is_error => Some("error"),
+            ToolReport::Unreached(_) => Some("unreached"),
+            ToolReport::Lost(_) => Some("no_answer"),
+            _ => None,
+        },
         Report::Model(ModelReport::Failed { fault, .. }) => Some(fault.as_str()),
-        Report::Tool(ToolReport::Failed(_)) => Some("error"),
-        Report::Tool(ToolReport::Unreached(_)) => Some("unreached"),
-        Report::Tool(ToolReport::Lost(_)) => Some("no_answer"),
         Report::Hook(report) if report.outcome == HookOutcome::Failed => Some("failed"),
-        Report::Model(_) | Report::Tool(_) | Report::Hook(_) => None,
+        Report::Model(_) | Report::Hook(_) => None,
     }
 }
 

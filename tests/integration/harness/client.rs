@@ -150,6 +150,18 @@ impl Client {
             .collect()
     }
 
+    /// The results of calls that are made one after another, in one run.
+    pub async fn results(&self, session: &str, calls: &[(&str, Value)]) -> Vec<Value> {
+        let run = self.run(session, &script(calls)).await;
+        assert_eq!(run["status"], "completed", "{run}");
+        self.entries_of(&run, "tool_result").await
+    }
+
+    /// The result of one call, in a new session.
+    pub async fn result(&self, tool: &str, arguments: Value) -> Value {
+        self.results(&self.session().await, &[(tool, arguments)]).await.remove(0)
+    }
+
     /// The first verdict on one call, in a new session.
     pub async fn verdict(&self, call: &str) -> Value {
         let run = self.ask(&format!("call {call}")).await;
@@ -167,6 +179,14 @@ impl Client {
     pub async fn decide(&self, card: &Value, decision: &str) -> Response {
         self.post(&format!("/v1/approvals/{}/decision", text(&card["id"])), json!({"decision": decision})).await
     }
+}
+
+/// An input that has the obedient model make these calls.
+pub fn script(calls: &[(&str, Value)]) -> String {
+    calls
+        .iter()
+        .map(|(tool, arguments)| format!("call {tool} {}\n", arguments.to_string().replace('&', "\\u0026")))
+        .collect()
 }
 
 #[track_caller]

@@ -106,6 +106,51 @@ impl Company {
         self.admin.post("/v1/apply", manifest).await.ok()
     }
 
+    /// The clerk also gets the sandbox's tools, and policy allows any command.
+    pub async fn with_sandbox(self) -> Self {
+        let tools =
+            ["read", "write", "edit", "list", "search", "shell", "job", "share_file", "web_fetch", "payroll", "browse"];
+        let cedar = r#"permit (principal, action == Action::"tool:shell", resource);"#;
+        self.apply(
+            json!({"agents": [self.agent(json!({"tools": tools}))], "policies": [{"name": "extra", "cedar": cedar}]}),
+        )
+        .await;
+        self
+    }
+
+    /// The host and port of the scripted systems.
+    pub fn host(&self) -> &str {
+        self.outside.url().trim_start_matches("http://")
+    }
+
+    /// The names of the tools in the latest prompt.
+    pub fn offered(&self) -> Vec<String> {
+        let prompt = self.prompts().pop().unwrap();
+        prompt["tools"].as_array().into_iter().flatten().map(|tool| text(&tool["function"]["name"]).into()).collect()
+    }
+
+    /// Not in any table, prompt, audit record or log.
+    pub async fn assert_nowhere(&self, secret: &str) {
+        super::assert_lacks(json!([self.prompts(), self.audit("").await, self.stack.logs()]), secret);
+        self.assert_not_stored(secret).await;
+    }
+
+    pub async fn assert_not_stored(&self, secret: &str) {
+        let mut database = self.stack.superuser().await;
+        for table in crate::schema::tables(&mut database).await {
+            let search = format!(
+                "SELECT count(*) FROM {table} t WHERE tenant_id = $2 AND strpos(t::text, $1) + strpos(t::text, encode($1::bytea, 'hex')) > 0"
+            );
+            let rows: i64 = sqlx::query_scalar(sqlx::AssertSqlSafe(search))
+                .bind(secret)
+                .bind(self.id)
+                .fetch_one(&mut database)
+                .await
+                .unwrap();
+            assert_eq!(rows, 0, "{table} holds `{secret}`");
+        }
+    }
+
     pub async fn add_policy(&self, cedar: &str) {
         self.apply(json!({"policies": [{"name": "extra", "cedar": cedar}]})).await;
     }
@@ -229,6 +274,10 @@ fn obedient(request: &Value) -> Reply {
             Reply::say(format!("I saw: {}", shown.collect::<Vec<_>>().join(" | ")))
         }
     }
+}
+
+pub fn sh(command: &str) -> (&'static str, Value) {
+    ("shell", json!({"command": command}))
 }
 
 /// A reply as a model streams it.

@@ -3,6 +3,7 @@
 mod client;
 mod command;
 mod company;
+mod mcp_server;
 mod monitor;
 mod provider;
 mod stack;
@@ -12,6 +13,7 @@ mod tap;
 pub use client::*;
 pub use command::*;
 pub use company::*;
+pub use mcp_server::*;
 pub use provider::*;
 pub use remit_scripted::{Answer, Latch, Reply, Step};
 pub use rustix::process::Signal;

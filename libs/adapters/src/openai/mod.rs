@@ -7,7 +7,7 @@ mod trouble;
 
 use std::time::Duration;
 
-use remit_domain::{ModelFault, ModelReport, ModelSpec, limits};
+use remit_domain::{ModelFault, ModelReport, ModelSpec, Text, limits};
 use remit_kernel::ModelAct;
 use remit_platform::egress::{Connection, Egress, read_some, root_cause};
 use remit_store::Ticket;
@@ -26,13 +26,14 @@ const MESSAGE_BYTES: usize = 2000;
 pub(crate) async fn chat(
     egress: &Egress,
     ticket: &Ticket,
-    act: &ModelAct,
+    (act, pictures): (&ModelAct, &[(Text, String)]),
     auth: &Auth,
     mut on_text: impl FnMut(&str),
 ) -> ModelReport {
-    let (mut reply, mut mask) = (Reply::default(), auth.prose_mask());
+    let (mut reply, mut mask) = (Reply::default(), auth.mask.prose());
     let mut show = |piece: &str| on_text(&mask.piece(piece));
-    let attempt = async { read(send(egress, ticket, act, auth).await?, &act.model, &mut reply, &mut show).await };
+    let attempt =
+        async { read(send(egress, ticket, (act, pictures), auth).await?, &act.model, &mut reply, &mut show).await };
     let limit = act.model.timeout_seconds;
     let too_slow = |_| Err(Trouble::passing(format!("its reply took more than {limit}")));
     let ended = timeout(limit.duration(), attempt).await.unwrap_or_else(too_slow);
@@ -40,7 +41,7 @@ pub(crate) async fn chat(
         Ok(report) => return report,
         Err(trouble) => trouble,
     };
-    let (cause, _) = auth.mask_and_cut(&trouble.cause, false, MESSAGE_BYTES);
+    let (cause, _) = auth.mask.and_cut(&trouble.cause, false, MESSAGE_BYTES);
     let cause = format!("The model `{}` failed: {cause}", act.model.name).into();
     if trouble.passing && ticket.act().is_repeatable() {
         sleep(trouble.pause.unwrap_or_else(|| backoff::after(act.attempt))).await;
@@ -49,16 +50,24 @@ pub(crate) async fn chat(
     ModelReport::Failed { cause, fault, begun: trouble.begun }
 }
 
-async fn send(egress: &Egress, ticket: &Ticket, act: &ModelAct, auth: &Auth) -> Result<Response, Trouble> {
+async fn send(
+    egress: &Egress,
+    ticket: &Ticket,
+    (act, pictures): (&ModelAct, &[(Text, String)]),
+    auth: &Auth,
+) -> Result<Response, Trouble> {
     let mut url = act.model.base_url.url().clone();
     url.set_path(&format!("{}/chat/completions", url.path().trim_end_matches('/')));
     let request =
         egress.post(url, Connection::Pooled).map_err(|error| Trouble { begun: false, ..Trouble::lasting(error) })?;
-    let request = auth.add_to(request).json(&request::body(act));
+    let request = auth.add_to(request).json(&request::body(act, pictures));
     ticket.still_valid().await;
     let mut response = unless_idle(&act.model, request.send()).await?;
     if response.status().is_success() {
         return Ok(response);
+    }
+    if response.status() == reqwest::StatusCode::UNAUTHORIZED && !auth.was_refused().await.is_empty() {
+        return Err(Trouble { begun: false, ..Trouble::passing("it refused its access token") });
     }
     let (body, _) = read_some(&mut response, 16 * 1024).await;
     Err(Trouble::refused(response.status(), response.headers(), &body))

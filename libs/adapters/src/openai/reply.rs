@@ -1,13 +1,13 @@
 //! Puts a reply together from its chunks.
 
 use remit_domain::{CallRequest, Content, ModelReport, Stop, Usage, limits};
+use remit_platform::mask::ProseMask;
 use serde::de::IgnoredAny;
 
 use super::{
     chunk::{Chunk, Escaped, Fragment, Part},
     trouble::Trouble,
 };
-use crate::credential::ProseMask;
 
 #[derive(Default)]
 pub(super) struct Reply {
@@ -119,6 +119,7 @@ impl Reply {
             }
         };
         let content = Content {
+            files: Vec::new(),
             text: mask.whole(self.text + &self.undecoded.decode()).into(),
             calls: self.calls.into_iter().map(request).collect(),
         };

@@ -1,6 +1,8 @@
 //! The body of a chat request. It borrows the prompt, which is sent again at every step.
 
-use remit_domain::{CallRequest, ToolSpec, ToolUse};
+use std::borrow::Cow;
+
+use remit_domain::{CallRequest, Text, ToolSpec, ToolUse};
 use remit_kernel::{Message, ModelAct};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -30,6 +32,11 @@ enum Said<'a> {
     },
     User {
         content: &'a str,
+    },
+    /// A tool's message can hold only text, so its images follow in one of these.
+    #[serde(rename = "user")]
+    Pictures {
+        content: Vec<Value>,
     },
     Assistant {
         content: Option<&'a str>,
@@ -63,16 +70,19 @@ struct Tool<'a> {
 
 #[derive(Serialize)]
 struct Signature<'a> {
-    name: &'a str,
+    name: Cow<'a, str>,
     description: &'a str,
     parameters: &'a Map<String, Value>,
 }
 
-pub(super) fn body(ModelAct { model, prompt, max_output_tokens, .. }: &ModelAct) -> Body<'_> {
+pub(super) fn body<'a>(
+    ModelAct { model, prompt, max_output_tokens, .. }: &'a ModelAct,
+    pictures: &[(Text, String)],
+) -> Body<'a> {
     let system = (!prompt.instructions.is_empty()).then_some(Said::System { content: &prompt.instructions });
     Body {
         model: &model.model,
-        messages: system.into_iter().chain(prompt.messages.iter().map(said)).collect(),
+        messages: system.into_iter().chain(conversation(&prompt.messages, pictures)).collect(),
         tools: prompt.tools.iter().map(|spec| tool(spec)).collect(),
         tool_choice: (prompt.tool_use == ToolUse::Forbidden && !prompt.tools.is_empty()).then_some("none"),
         max_completion_tokens: *max_output_tokens,
@@ -80,6 +90,23 @@ pub(super) fn body(ModelAct { model, prompt, max_output_tokens, .. }: &ModelAct)
         stream_options: model.stream.then(|| json!({"include_usage": true})),
         store: false,
     }
+}
+
+/// Nothing may come between the results of one reply's calls.
+fn conversation<'a>(messages: &'a [Message], pictures: &[(Text, String)]) -> Vec<Said<'a>> {
+    let (mut all, mut due) = (Vec::with_capacity(messages.len()), Vec::new());
+    for (place, message) in messages.iter().enumerate() {
+        all.push(said(message));
+        let Message::Tool { call, .. } = message else { continue };
+        for (_, url) in pictures.iter().filter(|(of, _)| of == call) {
+            due.push(json!({"type": "text", "text": format!("[An image in the result of {call}]")}));
+            due.push(json!({"type": "image_url", "image_url": {"url": url}}));
+        }
+        if !due.is_empty() && !matches!(messages.get(place + 1), Some(Message::Tool { .. })) {
+            all.push(Said::Pictures { content: std::mem::take(&mut due) });
+        }
+    }
+    all
 }
 
 fn said(message: &Message) -> Said<'_> {
@@ -98,5 +125,7 @@ fn call(request: &CallRequest) -> Call<'_> {
 }
 
 fn tool(spec: &ToolSpec) -> Tool<'_> {
-    Tool { function: Signature { name: spec.name.as_str(), description: &spec.description, parameters: &spec.input } }
+    Tool {
+        function: Signature { name: spec.name.for_model(), description: &spec.description, parameters: &spec.input },
+    }
 }

@@ -1,8 +1,8 @@
 //! Which hook is asked next about something, and what those that have answered said.
 
 use remit_domain::{
-    CallRequest, Event, HookOutcome, HookPoint, Label, OnFailure, Rule, ScopeName, Seq, Subject, Text, ToolName, Visit,
-    json,
+    BuiltIn, CallRequest, Event, HookOutcome, HookPoint, Label, OnFailure, Rule, ScopeName, Seq, Subject, Text,
+    ToolName, Visit, json,
 };
 use serde_json::{Value, json};
 
@@ -22,14 +22,18 @@ pub(crate) enum Screening<'a> {
 impl Passage<'_> {
     pub(super) fn hooks(&self, point: HookPoint, tool: Option<&ToolName>) -> impl Iterator<Item = &Hook> {
         let is_about_tools = matches!(point, HookPoint::BeforeTool | HookPoint::AfterTool);
+        // A page of a stored result may be any tool's.
+        let is_page =
+            point == HookPoint::AfterTool && tool.is_some_and(|tool| tool.as_str() == BuiltIn::ReadResult.as_str());
         self.gate.catalog.hooks.iter().filter(move |hook| {
             let spec = &hook.spec;
             spec.on.contains(&point)
                 && spec.agents.as_ref().is_none_or(|agents| agents.contains(&self.agent.name))
-                && spec
-                    .tools
-                    .as_ref()
-                    .is_none_or(|tools| !is_about_tools || tool.is_some_and(|tool| tools.contains(tool)))
+                && spec.tools.as_ref().is_none_or(|tools| {
+                    !is_about_tools
+                        || is_page
+                        || tool.is_some_and(|tool| tools.iter().any(|listed| listed.covers(tool)))
+                })
                 && self.gate.directory.lineage(&self.gate.session.scope).contains(&spec.scope)
         })
     }
@@ -82,7 +86,8 @@ impl Passage<'_> {
     ) -> (Permit, Visit) {
         let mut data = call.as_ref().map_or_else(|| json!({}), described);
         data["text"] = json!(entry.text());
-        if let Event::ToolResult { call, outcome, .. } = &entry.event {
+        if let Event::ToolResult { call, tool, outcome, .. } = &entry.event {
+            tool.iter().for_each(|tool| data["tool"] = json!(tool.name));
             (data["call"], data["outcome"]) = (json!(call), json!(outcome));
         }
         if let Some(author) = entry.event.author() {

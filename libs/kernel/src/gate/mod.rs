@@ -2,7 +2,9 @@
 
 mod consent;
 mod hook;
+mod hosts;
 mod model;
+mod offer;
 mod permit;
 mod rehearsal;
 mod replay;
@@ -18,15 +20,15 @@ use remit_domain::{
 
 pub(crate) use self::{
     hook::Screening,
-    tool::{Judgement, ToolVerdict},
+    tool::{Judgement, Past, ToolVerdict},
 };
 pub use self::{
-    permit::{Act, HookAct, ModelAct, Permit, ToolAct},
+    permit::{Act, ConnectAct, HookAct, ModelAct, Permit, Sending, ToolAct, WorkspaceAct},
     rehearsal::Rehearsal,
     replay::{Replayer, Reversal},
     weigh::Explanation,
 };
-use crate::{Catalog, Overrides, journal::Run};
+use crate::{Catalog, Overrides, catalog::Tool, journal::Run};
 
 /// A session's audience, and its tenant's catalog, directory and overrides, as they stood in one access epoch.
 pub struct Gate {
@@ -48,6 +50,9 @@ pub(crate) struct Standing {
     steerers: Vec<Rights>,
     /// Under the settings of the session's scope.
     agent: Arc<AgentSpec>,
+    tools: Vec<Arc<Tool>>,
+    /// The personal scope of a sole actor, and then the scopes from the session's up that all its actors are in.
+    holders: Arc<[Scope]>,
     clearance: Clearance,
     until: Timestamp,
 }
@@ -88,6 +93,10 @@ impl Gate {
             return Ok(());
         }
         Err(Halt(Failure::AccessLost, "The session's creator may no longer use this agent in this scope.".into()))
+    }
+
+    pub fn needs_sandbox(&self) -> bool {
+        self.catalog.needs_sandbox(&self.session.agent)
     }
 
     pub(crate) fn knows(&self, document: DocumentId) -> bool {
@@ -145,19 +154,19 @@ impl Gate {
         if let Some(cleared_for) = self.catalog.model(&agent.model).and_then(|model| model.cleared_for.as_deref()) {
             clearance = clearance.sent_to(cleared_for, rights.id(), session);
         }
-        Ok(Standing { run, rights, steerers, agent, clearance, until: self.directory.next_expiry(now) })
+        let named = self.directory.lineage(&session.scope).into_iter().map(Scope::Named);
+        let is_everyones = |scope: &Scope| steerers.iter().chain([&rights]).all(|actor| actor.reads(scope));
+        let holders = [Scope::Personal(rights.id())].into_iter().chain(named).filter(is_everyones).collect();
+        let tools = self.catalog.tools_of(&agent);
+        Ok(Standing { run, rights, steerers, agent, tools, holders, clearance, until: self.directory.next_expiry(now) })
     }
 }
 
 impl Passage<'_> {
-    /// The agent's tools whose results the whole audience may read, and that are not stopped.
-    fn offered(&self) -> impl Iterator<Item = &Arc<ToolSpec>> {
-        let tools = self.agent.tools.iter().filter_map(|name| self.gate.catalog.tool(name)).map(|tool| &tool.spec);
-        tools.filter(|tool| self.admits(&self.label_of_results(tool)) && self.stopped(tool).is_none())
-    }
-
     pub(crate) fn stopped(&self, tool: &ToolSpec) -> Option<String> {
-        self.gate.overrides.stopped([StopTarget::Tool(tool.name.clone())])
+        self.gate
+            .overrides
+            .stopped([tool.name.clone()].into_iter().chain(tool.name.whole_server()).map(StopTarget::Tool))
     }
 
     pub(crate) fn admits(&self, label: &Label) -> bool {
@@ -176,10 +185,11 @@ impl Passage<'_> {
 
     /// A built-in tool has no source of its own: each of its results says what it came from.
     fn label_of_results(&self, tool: &ToolSpec) -> Label {
+        let trust = if tool.is_untrusted() { Trust::Untrusted } else { Trust::Trusted };
         if tool.built_in().is_some() {
-            return Label::new(Source::Session(self.gate.session.id), Trust::Trusted);
+            return Label::new(Source::Session(self.gate.session.id), trust);
         }
         let scope = tool.source.clone().map_or(Scope::Personal(self.standing.rights.id()), Scope::Named);
-        Label::new(Source::Scope(scope), if tool.is_untrusted() { Trust::Untrusted } else { Trust::Trusted })
+        Label::new(Source::Scope(scope), trust)
     }
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use remit_domain::{
-    Allowance, Billing, BudgetSpec, Failure, HookPoint, Meter, ModelRequest, ModelSpec, Per, Provenance, ScopeName,
-    Seq, StopTarget, Usage, Versioned, limits,
+    Allowance, Billing, BudgetSpec, Failure, FileRole, HookPoint, Meter, ModelRequest, ModelSpec, Per, Provenance,
+    ScopeName, Seq, StopTarget, Usage, Versioned, limits,
 };
 
-use super::{Act, Halt, ModelAct, Passage, Permit};
-use crate::{Message, Prompt, journal::Run, prompt::name_speakers, transcript::Transcript};
+use super::{Act, Halt, ModelAct, Passage, Past, Permit};
+use crate::{Message, Prompt, journal::Run, prompt::name_speakers};
 
 pub(crate) struct ModelIntent {
     pub(crate) permit: Permit,
@@ -23,7 +23,7 @@ impl Passage<'_> {
     pub(crate) fn judge_model(
         &self,
         run: &Run,
-        transcript: &Transcript,
+        Past { transcript, workspace, .. }: &Past<'_>,
         request: &ModelRequest,
         intent: Seq,
     ) -> Result<Option<ModelIntent>, Halt> {
@@ -37,19 +37,37 @@ impl Passage<'_> {
         let mut messages = transcript.admit(run.id, &self.standing.clearance, &mut read);
         name_speakers(&mut messages, &self.gate.directory, self.gate.session.audience.is_shared());
         messages.extend(request.direction.as_deref().map(|direction| Message::User(None, direction.into())));
-        let tools = self.offered().cloned().collect();
+        let tools = self.shown(workspace, transcript, &messages);
+        // Only this run's, so that one which the provider refuses cannot end every later run too.
+        let pictures = transcript.files(&self.standing.clearance).filter(|kept| {
+            model.vision && kept.run == run.id && kept.file.role == FileRole::Media && kept.file.is_picture()
+        });
+        let pictures =
+            pictures.rev().take(limits::RESULT_FILES).map(|kept| (kept.call.clone(), kept.file.clone())).collect();
         let screened = self.hooks(HookPoint::Output, None).next().is_some();
         let mut act = ModelAct {
             model: model.clone(),
-            prompt: Prompt { instructions: self.agent.instructions.clone(), messages, tools, tool_use: request.tools },
+            prompt: Prompt {
+                instructions: self.agent.instructions.clone(),
+                messages,
+                pictures,
+                tools,
+                tool_use: request.tools,
+            },
             label: read.label.clone(),
             attempt: run.failures + 1,
             max_output_tokens: model.max_output_tokens,
             screened,
             allowances: Vec::new(),
+            holders: self.standing.holders.clone(),
         };
         let billing = self.reserve(run, &mut act)?;
-        Ok(Some(ModelIntent { permit: Permit::new(run.id, intent, Act::Model(act)), read, billing, screened }))
+        Ok(Some(ModelIntent {
+            permit: Permit::new(run.id, intent, Act::Model(Box::new(act))),
+            read,
+            billing,
+            screened,
+        }))
     }
 
     fn model(&self, run: &Run) -> Result<&Arc<ModelSpec>, Halt> {

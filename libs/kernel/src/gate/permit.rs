@@ -1,9 +1,13 @@
 //! Proof that the gate allowed an effect.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use remit_domain::{
-    Allowance, HookPoint, HookSpec, Label, ModelSpec, Party, Retry, RunId, Seq, ToolSpec, Versioned, limits,
+    Address, Allowance, CallId, FileRef, HookPoint, HookSpec, Label, ModelSpec, Party, PrincipalId, Retry, RunId,
+    Scope, Seq, Source, Text, ToolSpec, Versioned, limits,
 };
 use serde_json::{Map, Value};
 
@@ -44,9 +48,10 @@ impl Permit {
 
 #[derive(Debug)]
 pub enum Act {
-    Model(ModelAct),
-    Tool(ToolAct),
+    Model(Box<ModelAct>),
+    Tool(Box<ToolAct>),
     Hook(HookAct),
+    Connect(ConnectAct),
 }
 
 impl Act {
@@ -55,6 +60,7 @@ impl Act {
             Self::Model(_) => "model",
             Self::Tool(_) => "tool",
             Self::Hook(_) => "hook",
+            Self::Connect(_) => "connection",
         }
     }
 
@@ -63,7 +69,7 @@ impl Act {
         match self {
             Self::Model(act) => act.attempt < limits::MODEL_ATTEMPTS,
             Self::Tool(act) => act.retry != Retry::Never && act.attempt < limits::TOOL_ATTEMPTS,
-            Self::Hook(_) => true,
+            Self::Hook(_) | Self::Connect(_) => true,
         }
     }
 }
@@ -79,6 +85,8 @@ pub struct ModelAct {
     /// Nobody may see its text before the output hooks have.
     pub screened: bool,
     pub allowances: Vec<Allowance>,
+    /// As for a tool.
+    pub holders: Arc<[Scope]>,
 }
 
 #[derive(Debug)]
@@ -90,6 +98,9 @@ pub struct HookAct {
 
 #[derive(Debug)]
 pub struct ToolAct {
+    pub call: CallId,
+    pub actor: PrincipalId,
+    pub sending: Sending,
     pub tool: Arc<ToolSpec>,
     pub arguments: Map<String, Value>,
     /// Of the arguments.
@@ -98,6 +109,45 @@ pub struct ToolAct {
     pub idempotency_key: String,
     /// For a built-in tool: who must be able to read whatever it returns, each as the parties that include them.
     pub readers: Vec<BTreeSet<Party>>,
+    /// For a `labelled` tool: the sources that the whole audience may read, by each name that it may give them.
+    pub readable: BTreeMap<String, Source>,
+    /// For `find_tools`.
+    pub searchable: Vec<Arc<ToolSpec>>,
+    /// Whose secrets the call may use, the nearest first.
+    pub holders: Arc<[Scope]>,
+    pub workspace: Option<WorkspaceAct>,
+    /// For `web_fetch`.
+    pub connect: Option<ConnectAct>,
     pub retry: Retry,
     pub attempt: u32,
+}
+
+#[derive(Debug, Clone)]
+pub enum Sending {
+    Call,
+    Probe,
+    /// With the tool's question as it was put, and the state that came with it.
+    Answer {
+        asked: Text,
+        state: Option<Text>,
+        answer: Text,
+    },
+}
+
+#[derive(Debug)]
+pub struct WorkspaceAct {
+    /// The intent of the call that last saved it. A copy that has been used since holds changes that do not count.
+    pub after: Option<Seq>,
+    /// Those that are not in it yet.
+    pub attachments: Vec<FileRef>,
+    pub read_only: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct ConnectAct {
+    /// The worker's number for the request.
+    pub knock: u64,
+    pub address: Address,
+    /// `org` names this very host, so it may be on a private network that the operator allows.
+    pub may_be_private: bool,
 }

@@ -58,7 +58,7 @@ impl Rehearsal {
             Err(Halt(_, reason)) => return Err(Invalid(reason)),
         };
         let passage = Passage { gate: &gate, agent: standing.agent.clone(), standing, now: self.now };
-        let reached = match passage.reach(&call) {
+        let reached = match passage.reach(&call, &Default::default()) {
             Ok(reached) => reached,
             Err((denial, reason)) => return Ok((Weight::denied(denial, reason).explain(), None)),
         };

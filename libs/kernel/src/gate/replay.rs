@@ -75,8 +75,11 @@ impl<'a> Replayer<'a> {
     }
 
     fn judge(&self, entry: &Entry, verdict: &Verdict) -> Option<Reversal> {
-        use Denial::{Audience, BadArguments, CutOff, NotWanted, Stopped, UnknownTool};
-        if matches!(verdict, Verdict::Deny(Audience | BadArguments | CutOff | NotWanted | Stopped | UnknownTool)) {
+        use Denial::{Audience, BadArguments, CutOff, Host, NotWanted, Permission, Stopped, UnknownTool};
+        if matches!(
+            verdict,
+            Verdict::Deny(Audience | BadArguments | CutOff | Host | NotWanted | Permission | Stopped | UnknownTool)
+        ) {
             return None;
         }
         let request = entry.calls().first()?;
@@ -85,14 +88,15 @@ impl<'a> Replayer<'a> {
         let actors = actors.collect::<Option<Vec<Rights>>>()?;
         let (requester, steerers) = actors.split_first()?;
         let agent = self.today.current_agent(&self.session.agent);
+        let arguments = tool.read_arguments(&request.arguments).ok()?;
         let case = Case {
             directory: self.directory,
             session: self.session,
             agent_scope: &agent.map_or_else(ScopeName::org, |(_, agent)| agent.scope.clone()),
             requester,
             steerers,
-            tool: &tool.spec,
-            arguments: &tool.read_arguments(&request.arguments).ok()?,
+            tool: &tool.as_called(&arguments),
+            arguments: &arguments,
             label: &entry.provenance.label,
             history: &self.history,
             may_use: &|_| true,

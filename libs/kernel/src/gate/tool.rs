@@ -1,22 +1,30 @@
 //! The verdict on a tool call: the tool, the audience, the arguments, policy, hooks, then who must agree.
 
-use std::{borrow::Cow, time::Duration};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Duration};
 
 use remit_domain::{
-    Approver, BuiltIn, CallId, Denial, History, HookPoint, Label, Need, Retry, Rule, Seq, Shadow, Subject, Timestamp,
-    ToolRef, ToolSpec, Visit, did_you_mean, limits,
+    Approver, BuiltIn, CallId, Denial, FileRole, History, HookPoint, Label, Need, Permission, Retry, Rule, Scope, Seq,
+    Shadow, Source, Subject, Timestamp, ToolRef, ToolSpec, Visit, did_you_mean, limits, names,
 };
 use serde_json::{Map, Value, json};
 
 use super::{
-    Act, Passage, Permit, Screening, ToolAct,
+    Act, Passage, Permit, Screening, Sending, ToolAct, WorkspaceAct,
     hook::described,
     weigh::{Case, Explanation, Weight},
 };
 use crate::{
     catalog::{Hook, Tool},
-    journal::Call,
+    journal::{Call, Workspace},
+    transcript::Transcript,
 };
+
+/// What the session has come to, as far as a verdict depends on it.
+pub(crate) struct Past<'a> {
+    pub(crate) history: &'a History,
+    pub(crate) transcript: &'a Transcript,
+    pub(crate) workspace: &'a Workspace,
+}
 
 pub(crate) struct Judgement {
     pub(crate) tool: Option<ToolRef>,
@@ -32,7 +40,6 @@ pub(crate) enum ToolVerdict {
     Allow {
         permit: Permit,
         label: Label,
-        retry: Retry,
     },
     Pose(Timestamp),
     /// There is none until this hook has answered.
@@ -44,22 +51,24 @@ pub(crate) enum ToolVerdict {
 /// A call that has passed the checks that come before any policy, and that no policy lifts.
 pub(super) struct Reached<'a> {
     pub(super) tool: &'a Tool,
+    pub(super) as_called: Arc<ToolSpec>,
     pub(super) arguments: Map<String, Value>,
 }
 
 impl Passage<'_> {
-    pub(crate) fn judge_tool(&self, id: CallId, call: &Call, history: &History, intent: Seq) -> Judgement {
+    pub(crate) fn judge_tool(&self, id: CallId, call: &Call, past: &Past<'_>, intent: Seq) -> Judgement {
         let conclude = |weight: &Weight, verdict, shadow| {
             let Explanation { rules, reason, .. } = weight.explain();
             Judgement { tool: self.tool_of(call).map(Tool::reference), verdict, rules, shadow, reason }
         };
-        let reached = match self.reach(call) {
+        let reached = match self.reach(call, past.workspace).and_then(|reached| self.check_target(reached, call, past))
+        {
             Ok(reached) => reached,
             Err((denial, reason)) => return conclude(&Weight::denied(denial, reason), ToolVerdict::Deny(denial), None),
         };
         let history = match call.attempts() {
-            0 => Cow::Borrowed(history),
-            _ => Cow::Owned(history.without(&reached.tool.spec.name, &reached.arguments)),
+            0 => Cow::Borrowed(past.history),
+            _ => Cow::Owned(past.history.without(&reached.tool.spec.name, &reached.arguments)),
         };
         let may_use = |label: &Label| self.admits(label);
         let case = self.case(&reached, call, &history, &may_use);
@@ -67,7 +76,7 @@ impl Passage<'_> {
         let shadow = self.gate.catalog.shadow.as_ref().map(|drafts| case.shadow(drafts, &weight));
         if let Some(hook) = self.hear_hooks(&case, call, &mut weight) {
             let mut data = described(&call.request);
-            data["call"] = json!(id);
+            (data["call"], data["tool"]) = (json!(id), json!(case.tool.name));
             let (permit, visit) = self.visit(hook, HookPoint::BeforeTool, Subject::Call(id), case.label, data, intent);
             return conclude(&weight, ToolVerdict::Pending(permit, visit), shadow);
         }
@@ -81,23 +90,18 @@ impl Passage<'_> {
                 ToolVerdict::Ask(weight.explain().needs, self.now + weight.expires.unwrap_or(open_for))
             }
             None if reached.tool.spec.built_in() == Some(BuiltIn::AskUser) => ToolVerdict::Pose(self.now + open_for),
-            None => self.allow(id, call, reached, intent),
+            None => self.allow(id, call, reached, past.workspace, intent),
         };
         conclude(&weight, verdict, shadow)
     }
 
-    /// The agent's tool that the call names, if it names one.
-    pub(crate) fn tool_of(&self, call: &Call) -> Option<&Tool> {
-        self.gate.catalog.tool(self.agent.tools.iter().find(|name| name.as_str() == &*call.request.name)?)
-    }
-
-    pub(super) fn reach(&self, call: &Call) -> Result<Reached<'_>, (Denial, String)> {
+    pub(super) fn reach(&self, call: &Call, workspace: &Workspace) -> Result<Reached<'_>, (Denial, String)> {
         if call.cut_off {
             let reason =
                 "Your reply was cut off at the length limit, so none of its calls ran. Call again, with less in it.";
             return Err((Denial::CutOff, reason.into()));
         }
-        let tool = self.tool_of(call).ok_or_else(|| (Denial::UnknownTool, self.no_such_tool(call)))?;
+        let tool = self.tool_of(call).ok_or_else(|| (Denial::UnknownTool, self.no_such_tool(call, workspace)))?;
         if let Some(reason) = self.stopped(&tool.spec) {
             return Err((Denial::Stopped, format!("{reason} Go on without it, and say so.")));
         }
@@ -106,14 +110,53 @@ impl Passage<'_> {
             let advice = "Call the tool again with a JSON object that fits its schema.";
             (Denial::BadArguments, format!("The arguments were refused: {problem}. {advice}"))
         })?;
-        Ok(Reached { tool, arguments })
+        let as_called = tool.as_called(&arguments);
+        let (needed, held) = (as_called.permission(), self.agent.permission);
+        if needed > held {
+            let what = match as_called.built_in() {
+                Some(BuiltIn::Shell) => {
+                    format!("This command is classed as `{}`, which", remit_policy::Command::of(&arguments).class())
+                }
+                _ => "This tool".into(),
+            };
+            return Err((
+                Denial::Permission,
+                format!("{what} needs the permission `{needed}`, and you have `{held}`. Find another way, or say so."),
+            ));
+        }
+        Ok(Reached { tool, as_called, arguments })
     }
 
-    fn no_such_tool(&self, call: &Call) -> String {
-        let offered: Vec<&str> = self.offered().map(|tool| tool.name.as_str()).collect();
+    /// For the built-in tools whose arguments point at something that has rules of its own.
+    fn check_target<'r>(
+        &self,
+        reached: Reached<'r>,
+        call: &Call,
+        past: &Past<'_>,
+    ) -> Result<Reached<'r>, (Denial, String)> {
+        match reached.as_called.built_in() {
+            Some(BuiltIn::WebFetch) => {
+                drop(self.judge_url(&reached.arguments).map_err(|reason| (Denial::Host, reason))?)
+            }
+            Some(BuiltIn::ReadResult) => {
+                // A page gets the call's label, so that must have the result's in it.
+                let id = reached.arguments.get("id").and_then(Value::as_str).and_then(|id| id.parse().ok());
+                let mut kept =
+                    past.transcript.files(&self.standing.clearance).filter(|kept| kept.file.role == FileRole::Result);
+                kept.find(|kept| Some(kept.file.id) == id && call.provenance.label.includes(&kept.provenance.label))
+                    .ok_or((Denial::BadArguments, "No result in this conversation has that id.".into()))?;
+            }
+            _ => {}
+        }
+        Ok(reached)
+    }
+
+    fn no_such_tool(&self, call: &Call, workspace: &Workspace) -> String {
+        let offered: Vec<&str> = self.offered(workspace).map(|tool| tool.for_model.as_str()).collect();
         let hint = did_you_mean(&call.request.name, &offered);
         let advice = match offered.as_slice() {
             [] => "You have no tools; answer without one.".to_owned(),
+            names if names.len() > limits::SHOWN_TOOLS => "Look for one with find_tools.".to_owned(),
             names => format!("Your tools are: {}.", names.join(", ")),
         };
         format!("There is no such tool{hint}{} {advice}", if hint.is_empty() { "." } else { "" })
@@ -145,7 +188,7 @@ impl Passage<'_> {
             agent_scope: &self.agent.scope,
             requester: &self.standing.rights,
             steerers: &self.standing.steerers,
-            tool: &reached.tool.spec,
+            tool: &reached.as_called,
             arguments: &reached.arguments,
             label: &call.provenance.label,
             history,
@@ -177,21 +220,53 @@ impl Passage<'_> {
         None
     }
 
-    fn allow(&self, id: CallId, call: &Call, Reached { tool, arguments }: Reached<'_>, intent: Seq) -> ToolVerdict {
-        let (run, retry) = (self.standing.run, tool.spec.retry());
+    fn allow(&self, id: CallId, call: &Call, reached: Reached<'_>, workspace: &Workspace, intent: Seq) -> ToolVerdict {
+        let Reached { as_called: tool, arguments, .. } = reached;
+        let (run, built_in, sending) = (self.standing.run, tool.built_in(), call.next_sending(&tool));
+        let (retry, attempt) = match sending {
+            Sending::Call => (tool.retry(), call.attempts() + 1),
+            Sending::Probe => (Retry::Never, call.attempts() + 1),
+            Sending::Answer { .. } => (call.retry, call.attempts()),
+        };
+        let reads_documents = matches!(built_in, Some(BuiltIn::SearchDocuments | BuiltIn::ReadDocument));
+        let searchable = || self.offered(workspace).map(|tool| tool.spec.clone()).collect();
+        // A server's one process runs all its tools.
+        let most = tool.mcp.as_ref().map_or(tool.permission(), |mcp| {
+            if mcp.server.writes() { self.agent.permission } else { Permission::Read }
+        });
+        let read_only = most == Permission::Read;
+        let label = self.label_of_results(&tool);
+        // A result takes the label of whoever's secret it was got with.
+        let is_open = |scope: &Scope| self.standing.clearance.covers_source(&Source::Scope(scope.clone()));
         let act = ToolAct {
-            tool: tool.spec.clone(),
-            arguments,
+            call: id,
+            actor: self.standing.rights.id(),
+            sending,
             label: call.provenance.label.clone(),
             idempotency_key: format!("{run}_{id}"),
-            readers: tool.spec.built_in().map(|_| self.readers()).unwrap_or_default(),
+            readers: if reads_documents { self.readers() } else { Vec::new() },
+            readable: if tool.labelled { self.readable_scopes() } else { BTreeMap::new() },
+            searchable: if built_in == Some(BuiltIn::FindTools) { searchable() } else { Vec::new() },
+            holders: self.standing.holders.iter().filter(|scope| is_open(scope)).cloned().collect(),
+            workspace: tool.in_workspace().then(|| WorkspaceAct {
+                after: workspace.after,
+                attachments: workspace.attachments(),
+                read_only,
+            }),
+            connect: (built_in == Some(BuiltIn::WebFetch)).then(|| self.judge_url(&arguments).ok()).flatten(),
+            tool,
+            arguments,
             retry,
-            attempt: call.attempts() + 1,
+            attempt,
         };
-        ToolVerdict::Allow {
-            permit: Permit::new(run, intent, Act::Tool(act)),
-            label: self.label_of_results(&tool.spec),
-            retry,
-        }
+        ToolVerdict::Allow { permit: Permit::new(run, intent, Act::Tool(Box::new(act))), label }
+    }
+
+    fn readable_scopes(&self) -> BTreeMap<String, Source> {
+        let scopes = self.standing.clearance.sources().filter(|source| matches!(source, Source::Scope(_)));
+        let spellings = |source: &Source| {
+            [source.to_string(), names::source(&self.gate.directory, source)].map(|name| (name, source.clone()))
+        };
+        scopes.flat_map(spellings).collect()
     }
 }

@@ -1,6 +1,8 @@
 //! The audit event that each entry makes.
 
-use remit_domain::{About, Action, AuditEvent, Entry, Event, Failure, Outcome, Rule, Session, Subject, Verdict, Visit};
+use remit_domain::{
+    About, Action, AuditEvent, Decision, Entry, Event, Failure, Outcome, Rule, Session, Subject, Verdict, Visit,
+};
 
 use super::fold::State;
 
@@ -19,7 +21,7 @@ pub(super) fn of(entry: &Entry, session: &Session, state: &State) -> Option<Audi
     };
     let (action, about) = match &entry.event {
         // The API audits a decision when it accepts it. A call that did not run has its verdict.
-        Event::Approval { .. } | Event::ToolResult { outcome: Outcome::NotRun, .. } => {
+        Event::Approval { .. } | Event::ToolAnswer { .. } | Event::ToolResult { outcome: Outcome::NotRun, .. } => {
             return None;
         }
         // Its draft was the model's result.
@@ -38,12 +40,12 @@ pub(super) fn of(entry: &Entry, session: &Session, state: &State) -> Option<Audi
             (Action::ModelResult, About { model: model(), outcome, cause, ..base })
         }
         Event::ToolCall { call, tool, verdict, rules, shadow } => {
-            let action = if matches!(verdict, Verdict::Allow { attempt: 2.., .. }) {
-                Action::ToolRetry
-            } else {
-                Action::ToolCall
+            let (action, cause) = match verdict {
+                Verdict::Allow { attempt: 2.., .. } => (Action::ToolRetry, None),
+                Verdict::FollowUp(kind) => (Action::ToolFollowUp, Some(kind.as_str())),
+                Verdict::Deny(denial) => (Action::ToolCall, Some(denial.as_str())),
+                _ => (Action::ToolCall, None),
             };
-            let cause = if let Verdict::Deny(denial) = verdict { Some(denial.as_str()) } else { None };
             let decision = Some(verdict.decision().as_str());
             let (rules, shadow) = (rules.clone(), shadow.as_ref().map(|shadow| shadow.decision));
             let approvers = verdict.needs().iter().map(|need| need.approver.clone()).collect();
@@ -59,6 +61,15 @@ pub(super) fn of(entry: &Entry, session: &Session, state: &State) -> Option<Audi
         }
         Event::ToolPending { call, tool, task, .. } => {
             (Action::ToolPending, About { call: Some(*call), tool: tool.clone(), target: task.clone(), ..base })
+        }
+        Event::ToolQuestion { call, tool, .. } => {
+            (Action::ToolQuestion, About { call: Some(*call), tool: tool.clone(), ..base })
+        }
+        // A model chooses the host, so that is content. The log has the entry of the allow-list.
+        Event::Connection { call, tool, allowed_by } => {
+            let decision = Some(if allowed_by.is_some() { Decision::Allow } else { Decision::Deny }.as_str());
+            let target = allowed_by.as_ref().map(|pattern| format!("host:{pattern}"));
+            (Action::SandboxConnect, About { call: Some(*call), tool: tool.clone(), decision, target, ..base })
         }
         Event::ToolResult { call, tool, outcome, .. } => (
             Action::ToolResult,

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use remit_domain::{
-    Actor, Approver, CallRequest, Consent, Entry, Event, Need, Provenance, Retry, Seq, Text, Timestamp, ToolRef,
-    Verdict,
+    Actor, Approver, CallRequest, Consent, Entry, Event, FollowUp, Need, Provenance, Retry, Seq, Text, Timestamp,
+    ToolRef, ToolSpec, Verdict, limits,
 };
 
 use super::Checks;
+use crate::Sending;
 
 #[derive(Clone)]
 pub(crate) struct Call {
@@ -19,6 +20,12 @@ pub(crate) struct Call {
     pub(crate) tool: Option<ToolRef>,
     pub(crate) approvals: Vec<(Approver, Actor)>,
     pub(crate) checks: Checks,
+    /// As of its latest attempt.
+    pub(crate) retry: Retry,
+    attempts: u32,
+    /// If the tool has asked a question: what the call was made from until then. Its answer is judged by that, since a
+    /// tool's own words need no release to go back to it.
+    pub(super) before_asking: Option<Arc<Provenance>>,
     pub(super) stage: Stage,
 }
 
@@ -40,10 +47,16 @@ pub(super) enum Stage {
         expires: Timestamp,
         is_remote: bool,
     },
+    /// The tool has asked the audience.
+    Asking {
+        expires: Timestamp,
+        asked: Text,
+        /// With none, the tool holds the call open.
+        state: Option<Text>,
+    },
+    Answered(Sending),
     Sent {
         intent: Seq,
-        retry: Retry,
-        attempt: u32,
     },
 }
 
@@ -56,6 +69,9 @@ impl Call {
             tool: None,
             approvals: Vec::new(),
             checks: Checks::default(),
+            retry: Retry::Never,
+            attempts: 0,
+            before_asking: None,
             stage: Stage::New,
         }
     }
@@ -67,9 +83,15 @@ impl Call {
                     self.approvals.clear();
                     self.tool.clone_from(tool);
                 }
+                self.provenance = entry.provenance.clone();
                 self.stage = match verdict {
                     Verdict::Allow { retry, attempt } => {
-                        Stage::Sent { intent: entry.seq, retry: *retry, attempt: *attempt }
+                        (self.retry, self.attempts, self.before_asking) = (*retry, *attempt, None);
+                        Stage::Sent { intent: entry.seq }
+                    }
+                    Verdict::FollowUp(kind) => {
+                        self.attempts += u32::from(*kind == FollowUp::Probe);
+                        Stage::Sent { intent: entry.seq }
                     }
                     Verdict::Pose { expires } => Stage::Posed { expires: *expires },
                     Verdict::Ask { needs, expires } => {
@@ -95,6 +117,22 @@ impl Call {
                 self.provenance = entry.provenance.clone();
                 self.stage = Stage::Pending { expires: *expires, is_remote: task.is_some() };
             }
+            Event::ToolQuestion { expires, is_held, .. } => {
+                let asked = entry.calls().first().map(|asked| asked.arguments.clone()).unwrap_or_default();
+                self.before_asking.get_or_insert(std::mem::replace(&mut self.provenance, entry.provenance.clone()));
+                self.stage =
+                    Stage::Asking { expires: *expires, asked, state: entry.text().filter(|_| !is_held).cloned() };
+            }
+            Event::ToolAnswer { .. } => {
+                if let Stage::Asking { asked, state, .. } = self.stage.clone() {
+                    self.provenance = entry.provenance.clone();
+                    self.stage = Stage::Answered(Sending::Answer {
+                        asked,
+                        state,
+                        answer: entry.text().cloned().unwrap_or_default(),
+                    });
+                }
+            }
             Event::HookResult { changed, .. } => {
                 self.checks.apply(entry);
                 // An approval is for the exact arguments.
@@ -117,7 +155,7 @@ impl Call {
     pub(super) fn waits_until(&self) -> Option<Timestamp> {
         match &self.stage {
             Stage::Asked { missing, expires, .. } if !missing.is_empty() => Some(*expires),
-            Stage::Posed { expires } | Stage::Pending { expires, .. } => Some(*expires),
+            Stage::Posed { expires } | Stage::Pending { expires, .. } | Stage::Asking { expires, .. } => Some(*expires),
             _ => None,
         }
     }
@@ -126,11 +164,41 @@ impl Call {
         matches!(self.stage, Stage::Pending { .. })
     }
 
+    /// A hook has changed the answer to its question.
+    pub(super) fn reword_answer(&mut self, words: Text) {
+        if let Stage::Answered(Sending::Answer { answer, .. }) = &mut self.stage {
+            *answer = words;
+        }
+    }
+
+    pub(super) fn is_held_open(&self) -> bool {
+        matches!(self.stage, Stage::Asking { state: None, .. })
+    }
+
+    /// What its tool would be sent now.
+    pub(crate) fn next_sending(&self, tool: &ToolSpec) -> Sending {
+        let has_probe = || tool.http.as_ref().is_some_and(|http| http.probe.is_some());
+        match &self.stage {
+            Stage::Answered(answer) => answer.clone(),
+            Stage::Sent { .. } if self.retry == Retry::Never && has_probe() => Sending::Probe,
+            _ => Sending::Call,
+        }
+    }
+
+    /// Whether that may be sent, now that the call has been sent before.
+    pub(super) fn may_go_on(&self, sending: &Sending) -> bool {
+        match sending {
+            Sending::Call => self.retry != Retry::Never && self.attempts < limits::TOOL_ATTEMPTS,
+            Sending::Probe => self.attempts <= limits::TOOL_ATTEMPTS,
+            Sending::Answer { .. } => true,
+        }
+    }
+
     pub(super) fn intent(&self) -> Option<Seq> {
         if let Stage::Sent { intent, .. } = self.stage { Some(intent) } else { None }
     }
 
     pub(crate) fn attempts(&self) -> u32 {
-        if let Stage::Sent { attempt, .. } = self.stage { attempt } else { 0 }
+        self.attempts
     }
 }

@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use remit_domain::{
-    CallId, Content, Denial, Effect, Ending, Event, Failure, ModelRequest, Outcome, Retry, Seq, Subject, Timestamp,
-    Verdict, limits,
-};
+use remit_domain::{CallId, Content, Effect, Ending, Event, Failure, ModelRequest, Seq, Subject, Timestamp};
 
-use super::{Call, Flight, Journal, Run, call::Stage, demand::Fit, screen::Screened};
+use super::{Call, Flight, Journal, Run, demand::Fit, screen::Screened};
 use crate::{
-    Gate, Permit, Then, Turn,
+    Act, Gate, Permit, Then, Turn,
     catalog::Tool,
-    gate::{Halt, Judgement, Passage, ToolVerdict},
+    gate::{Halt, Passage},
 };
 
 impl Journal {
@@ -36,10 +33,15 @@ impl Journal {
                 break;
             }
         }
-        permits.retain(|permit| self.awaits(permit.intent()));
+        let is_active = |permit: &Permit| self.state.running(permit.run()).is_some();
+        permits.retain(|permit| {
+            self.awaits(permit.intent()) || (matches!(permit.act(), Act::Connect(_)) && is_active(permit))
+        });
         let then = match &self.state.active {
-            Some(run) if run.is_waiting() => Then::Wait(run.progress(), run.next_expiry()),
-            Some(run) => Then::Work(run.progress()),
+            Some(run) if run.is_waiting(&self.in_line) && !run.calls.values().any(Call::is_held_open) => {
+                Then::Wait(run.progress(&self.in_line), run.next_expiry())
+            }
+            Some(run) => Then::Work(run.progress(&self.in_line)),
             None => Then::Rest,
         };
         Turn { records: self.uncommitted.clone(), permits, gated: Some((gate.epoch, then)) }
@@ -58,6 +60,7 @@ impl Journal {
     }
 
     fn step(&mut self, gate: &mut Gate, now: Timestamp, permits: &mut Vec<Permit>) -> Result<(), Halt> {
+        self.in_line.clear();
         self.expire_calls(now);
         self.interrupt_visits(false, "The worker stopped before the hook's answer was saved.", now);
         let Some(run) = &self.state.active else { return Ok(()) };
@@ -67,9 +70,13 @@ impl Journal {
         let passage = match gate.passage(run, now) {
             Ok(passage) => passage,
             // What is already under way is heard out, so that its result is recorded.
-            Err(_) if self.flying(run) > 0 => return Ok(()),
+            Err(_) if self.flying(run) > 0 => {
+                self.answer_knocks(None, now, permits);
+                return Ok(());
+            }
             // A short stop should not cost people the decisions that they have yet to make.
-            Err(Halt(Failure::Stopped, _)) if run.is_waiting() && !run.calls.values().any(Call::is_pending) => {
+            Err(Halt(Failure::Stopped, _)) if run.waits_only_for_people() => {
+                self.in_line = run.calls.keys().copied().collect();
                 return Ok(());
             }
             Err(halt) => return Err(halt),
@@ -77,6 +84,8 @@ impl Journal {
         if let Some(halt) = run.halt() {
             return Err(halt);
         }
+        self.answer_knocks(Some(&passage), now, permits);
+        let Some(run) = &self.state.active else { return Ok(()) };
         let stopped = |(id, call): (&CallId, &Call)| Some((*id, passage.stopped(&passage.tool_of(call)?.spec)?));
         if let Some((id, reason)) = run.calls.iter().filter(|(_, call)| call.is_pending()).find_map(stopped) {
             self.close_as_unknown(id, &reason, None, now);
@@ -92,6 +101,11 @@ impl Journal {
             permits.extend(self.screen_draft(&passage, now)?);
             return Ok(());
         }
+        if let Screened::NotYet(permit) = self.screen_answers(&passage, now)? {
+            permits.extend(permit);
+            return Ok(());
+        }
+        let Some(run) = &self.state.active else { return Ok(()) };
         let effects = run.engine.propose();
         if effects.is_empty() && run.calls.is_empty() {
             return Err(Halt(Failure::EngineStuck, "The engine proposed nothing, and has nothing to wait for.".into()));
@@ -131,7 +145,7 @@ impl Journal {
             return Ok(permit);
         }
         let Some(run) = &self.state.active else { return Ok(None) };
-        let Some(intent) = passage.judge_model(run, &self.state.transcript, request, self.head() + 1)? else {
+        let Some(intent) = passage.judge_model(run, &self.state.past(), request, self.head() + 1)? else {
             return Ok(None);
         };
         let (model, billing, screened) = (passage.agent.model.clone(), intent.billing, intent.screened);
@@ -139,58 +153,6 @@ impl Journal {
         self.append(run.id, now, Arc::new(intent.read), event, request.direction.as_deref().map(Content::text));
         self.flights.insert(intent.permit.intent(), Flight::Flying(None));
         Ok(Some(intent.permit))
-    }
-
-    fn call_tool(&mut self, passage: &Passage<'_>, id: CallId, now: Timestamp) -> Option<Permit> {
-        let run = self.state.active.as_ref().filter(|run| self.flying(run) < limits::PARALLEL_CALLS)?;
-        let call = run.calls.get(&id).filter(|call| {
-            !self.is_away(id, call) && !matches!(call.stage, Stage::Posed { .. } | Stage::Pending { .. })
-        })?;
-        let Judgement { tool, verdict, rules, shadow, reason } =
-            passage.judge_tool(id, call, &self.state.history, self.head() + 1);
-
-        // An ask stands until it is decided, unless the call could no longer go ahead whatever the answer.
-        if call.waits_until().is_some() && !matches!(verdict, ToolVerdict::Deny(denial) if denial != Denial::Stopped) {
-            return None;
-        }
-        // A call that was sent and not answered goes again only if that is safe, to the same tool, and allowed today.
-        if let Stage::Sent { intent, retry, attempt } = call.stage {
-            let repeatable = retry != Retry::Never && attempt < limits::TOOL_ATTEMPTS && tool == call.tool;
-            if !(repeatable && matches!(verdict, ToolVerdict::Allow { .. })) {
-                let (cause, added) = match self.flights.get(&intent) {
-                    Some(Flight::Lost { cause, label }) => (cause.clone(), label.clone()),
-                    _ => ("The worker stopped before the tool's answer was saved.".into(), None),
-                };
-                self.close_as_unknown(id, &cause, added, now);
-                return None;
-            }
-        }
-        let (verdict, allowed) = match verdict {
-            ToolVerdict::Allow { permit, label, retry } => {
-                (Verdict::Allow { retry, attempt: call.attempts() + 1 }, Some((permit, label)))
-            }
-            ToolVerdict::Pending(permit, visit) => {
-                return Some(self.call_hook((permit, visit, call.provenance.clone()), now));
-            }
-            ToolVerdict::Pose(expires) => (Verdict::Pose { expires }, None),
-            ToolVerdict::Ask(needs, expires) => (Verdict::Ask { needs, expires }, None),
-            ToolVerdict::Deny(denial) => (Verdict::Deny(denial), None),
-        };
-        let denied = matches!(verdict, Verdict::Deny(_));
-        let content = Content { text: reason.as_str().into(), calls: vec![call.request.clone()] };
-        self.append(
-            run.id,
-            now,
-            call.provenance.clone(),
-            Event::ToolCall { call: id, tool, verdict, rules, shadow },
-            Some(content),
-        );
-        if denied {
-            self.close_call(id, Outcome::NotRun, reason, None, now);
-        }
-        let (permit, label) = allowed?;
-        self.flights.insert(permit.intent(), Flight::Flying(Some(label)));
-        Some(permit)
     }
 
     /// The output is a copy of the reply, under the reply's own label.
@@ -208,16 +170,24 @@ impl Journal {
             }
         }
         let event = Event::RunEnded { ending: Ending::Completed, usage: run.usage, read: run.read.label.clone() };
-        self.append(run.id, now, reply.provenance.clone(), event, output.map(Content::text));
+        let shared = run.artifacts.iter().filter(|(from, _)| reply.provenance.label.includes(&from.label));
+        let files = shared.map(|(_, file)| file.clone()).collect();
+        self.append(
+            run.id,
+            now,
+            reply.provenance.clone(),
+            event,
+            output.map(|text| Content { files, ..Content::text(text) }),
+        );
         Ok(None)
     }
 
-    fn flying(&self, run: &Run) -> usize {
+    pub(super) fn flying(&self, run: &Run) -> usize {
         run.intents().filter(|intent| self.is_flying(*intent)).count()
     }
 
     /// It is with its tool, or with a hook.
-    fn is_away(&self, id: CallId, call: &Call) -> bool {
+    pub(super) fn is_away(&self, id: CallId, call: &Call) -> bool {
         let mut visits = self.state.active.iter().flat_map(|run| run.visits.values());
         call.intent().is_some_and(|intent| self.is_flying(intent))
             || visits.any(|(visit, _)| visit.subject == Subject::Call(id))

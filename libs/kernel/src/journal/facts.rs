@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use remit_domain::{
-    Actor, Approver, CallId, Consent, Content, Ending, Event, Input, Label, Mail, ModelReport, Outcome, Provenance,
-    Report, Retry, RunId, Says, Seq, Text, Timestamp, ToolReport,
+    Actor, Approver, CallId, Consent, Content, Ending, Event, Input, Mail, ModelReport, Outcome, Provenance, Report,
+    RunId, Says, Seq, Text, Timestamp,
 };
 
-use super::{Call, Flight, Journal, call::Stage};
+use super::{Call, Journal, call::Stage};
 
 impl Journal {
     /// Mail that comes too late, such as a cancel of a finished run, changes nothing.
@@ -53,10 +53,17 @@ impl Journal {
         self.certain = self.head();
     }
 
-    fn take_input(&mut self, run: RunId, event: Event, from: Actor, Input { text, label, .. }: Input, now: Timestamp) {
+    fn take_input(
+        &mut self,
+        run: RunId,
+        event: Event,
+        from: Actor,
+        Input { text, label, files, .. }: Input,
+        now: Timestamp,
+    ) {
         let mut provenance = Provenance::said_in(self.session.id, from.principal);
         label.inspect(|label| provenance.label.absorb(label));
-        self.append(run, now, Arc::new(provenance), event, Some(Content::text(text)));
+        self.append(run, now, Arc::new(provenance), event, Some(Content { files, ..Content::text(text) }));
     }
 
     fn take_approval(
@@ -77,15 +84,21 @@ impl Journal {
             let text = format!(
                 "The approval was refused, so the call did not run. Do not repeat it; say so. It was held because: {because}{said}"
             );
-            let event = Event::ToolResult { call: id, tool, outcome: Outcome::NotRun, by: None };
+            let event = Event::ToolResult { call: id, tool, outcome: Outcome::NotRun, by: None, saves: false };
             self.append(run, now, provenance, event, Some(Content::text(text)));
         }
     }
 
     fn take_answer(&mut self, run: RunId, id: CallId, text: Text, by: Actor, now: Timestamp) {
         let call = self.state.running(run).and_then(|run| run.calls.get(&id));
-        let Some(Call { provenance, tool, stage: Stage::Posed { .. }, .. }) = call.cloned() else { return };
-        let event = Event::ToolResult { call: id, tool, outcome: Outcome::Ok, by: Some(by) };
+        let Some(Call { provenance, tool, stage, .. }) = call.cloned() else { return };
+        let event = match stage {
+            Stage::Posed { .. } => {
+                Event::ToolResult { call: id, tool, outcome: Outcome::Ok, by: Some(by), saves: false }
+            }
+            Stage::Asking { .. } => Event::ToolAnswer { call: id, by },
+            _ => return,
+        };
         self.append(run, now, with_author(provenance, by), event, Some(Content::text(text)));
     }
 
@@ -107,54 +120,6 @@ impl Journal {
             ModelReport::Failed { cause, fault, begun } => (Event::ModelFailure { fault, begun }, Content::text(cause)),
         };
         self.close_model_call(event, content, now);
-    }
-
-    fn take_tool_report(&mut self, intent: Seq, report: ToolReport, now: Timestamp) {
-        let mut calls = self.state.active.iter().flat_map(|run| &run.calls);
-        let Some((&id, call)) = calls.find(|(_, call)| call.intent() == Some(intent)) else { return };
-        // An error says nothing of what an earlier, unanswered attempt did.
-        let may_have_acted = matches!(call.stage, Stage::Sent { retry: Retry::Keyed, attempt: 2.., .. });
-        let label = if let Some(Flight::Flying(label)) = self.flights.get(&intent) { label.clone() } else { None };
-        let (outcome, text) = match report {
-            ToolReport::Found(text, found) => return self.close_call(id, Outcome::Ok, text, Some(found), now),
-            ToolReport::Pending(task, patience) => {
-                return self.leave_pending(id, task, label, now + patience.duration(), now);
-            }
-            ToolReport::Succeeded(text) => (Outcome::Ok, text),
-            ToolReport::Unreached(cause) | ToolReport::Failed(cause) if may_have_acted => {
-                self.flights.insert(intent, Flight::Lost { cause, label });
-                return;
-            }
-            ToolReport::Lost(cause) => {
-                self.flights.insert(intent, Flight::Lost { cause, label });
-                return;
-            }
-            ToolReport::Failed(answer) => (
-                Outcome::Error,
-                format!("{answer}\nIf the arguments were at fault, correct them; if not, say that the tool failed.")
-                    .into(),
-            ),
-            ToolReport::Unreached(cause) => (
-                Outcome::Error,
-                format!("{cause} Nothing was sent. Try later, or say that the tool is unavailable.").into(),
-            ),
-        };
-        self.close_call(id, outcome, text, label, now);
-    }
-
-    fn leave_pending(
-        &mut self,
-        id: CallId,
-        task: Option<String>,
-        added: Option<Label>,
-        expires: Timestamp,
-        now: Timestamp,
-    ) {
-        let Some(run) = &self.state.active else { return };
-        let Some(Call { request, mut provenance, tool, .. }) = run.calls.get(&id).cloned() else { return };
-        added.inspect(|label| Arc::make_mut(&mut provenance).label.absorb(label));
-        let content = Content { text: Text::default(), calls: vec![request] };
-        self.append(run.id, now, provenance, Event::ToolPending { call: id, tool, expires, task }, Some(content));
     }
 }
 

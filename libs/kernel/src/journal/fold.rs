@@ -6,8 +6,8 @@ use remit_domain::{
     Actor, Entry, Event, Failure, History, HookOutcome, HookPoint, Outcome, RunId, Seq, Session, Subject, Visit,
 };
 
-use super::{Run, Unchecked};
-use crate::transcript::Transcript;
+use super::{Run, Unchecked, Workspace};
+use crate::{gate::Past, transcript::Transcript};
 
 #[derive(Default)]
 pub(super) struct State {
@@ -15,6 +15,9 @@ pub(super) struct State {
     pub(super) active: Option<Run>,
     pub(super) transcript: Transcript,
     pub(super) history: History,
+    pub(super) workspace: Workspace,
+    /// How many have come with results.
+    pub(super) files: usize,
     /// The messages and results that no model has been shown. They outlast their run, as the next one's model gets them.
     pub(super) unchecked: BTreeMap<Seq, Unchecked>,
 }
@@ -30,12 +33,17 @@ impl State {
         let mut state = Self::default();
         for entry in entries {
             state.apply(entry);
-            // A fork takes its parent's history, and not the runs that were queued there.
+            // A fork takes its parent's history, and neither its workspace nor the runs that were queued there.
             if session.ancestors.iter().any(|ancestor| ancestor.through == entry.seq) {
                 state.queue.clear();
+                state.workspace = Workspace::default();
             }
         }
         state
+    }
+
+    pub(super) fn past(&self) -> Past<'_> {
+        Past { history: &self.history, transcript: &self.transcript, workspace: &self.workspace }
     }
 
     pub(super) fn apply(&mut self, entry: &Entry) {
@@ -45,20 +53,34 @@ impl State {
             Event::Input { actor, .. } => {
                 self.queue.push_back(Queued { actor: *actor, input: entry.clone(), steered_by: Vec::new() })
             }
-            Event::Steer { actor } | Event::ToolResult { by: Some(actor), .. } => self.steer(entry, *actor),
+            Event::Steer { actor } | Event::ToolResult { by: Some(actor), .. } => {
+                self.unchecked.insert(entry.seq, Unchecked::new(HookPoint::Input, entry, None));
+                self.workspace.attach(entry);
+                self.steer(entry, *actor);
+            }
+            Event::ToolAnswer { by, .. } => {
+                self.unchecked.insert(entry.seq, Unchecked::new(HookPoint::Input, entry, None));
+                self.steer(entry, *by);
+            }
             Event::RunStarted { agent_version, engine } => {
                 if let Some(Queued { actor, input, steered_by }) = self.dequeue(entry.run) {
                     self.transcript.hear(&input);
+                    self.workspace.attach(&input);
                     self.unchecked.insert(input.seq, Unchecked::new(HookPoint::Input, &input, None));
                     self.active = Some(Run::start(actor, steered_by, &input, entry.at, *agent_version, *engine));
                 }
             }
             Event::ModelCall { .. } => {
+                self.workspace.let_in(entry);
                 self.unchecked.retain(|_, one| !entry.provenance.label.includes(&one.entry.provenance.label))
             }
-            Event::ToolResult { call, outcome, .. } if *outcome != Outcome::NotRun => {
-                let request =
-                    self.running(entry.run).and_then(|run| run.calls.get(call)).map(|call| call.request.clone());
+            Event::ToolResult { call, outcome, saves, .. } if *outcome != Outcome::NotRun => {
+                let call = self.running(entry.run).and_then(|run| run.calls.get(call));
+                let (request, intent) = (call.map(|call| call.request.clone()), call.and_then(|call| call.intent()));
+                self.files += entry.files().len();
+                if *saves {
+                    self.workspace.save(entry, intent);
+                }
                 self.unchecked.insert(entry.seq, Unchecked::new(HookPoint::AfterTool, entry, request));
             }
             Event::HookResult { visit, outcome, changed, .. } => self.take_check(entry, visit, *outcome, *changed),
@@ -75,7 +97,6 @@ impl State {
     }
 
     fn steer(&mut self, entry: &Entry, actor: Actor) {
-        self.unchecked.insert(entry.seq, Unchecked::new(HookPoint::Input, entry, None));
         let active = self.active.iter_mut().map(|run| (run.id, run.actor, &mut run.steered_by));
         let queued = self.queue.iter_mut().map(|queued| (queued.input.run, queued.actor, &mut queued.steered_by));
         for (_, _, others) in active.chain(queued).filter(|(id, first, _)| *id == entry.run && *first != actor) {
@@ -88,12 +109,21 @@ impl State {
         let Subject::Entry(seq) = visit.subject else { return };
         let Some(subject) = self.unchecked.get_mut(&seq) else { return };
         subject.apply(result);
+        if let Event::ToolAnswer { call, .. } = &subject.entry.event
+            && (changed || outcome == HookOutcome::Deny)
+            && let Some(call) = self.active.as_mut().and_then(|run| run.calls.get_mut(call))
+        {
+            call.reword_answer(
+                result.text().filter(|_| outcome != HookOutcome::Deny).cloned().unwrap_or("decline".into()),
+            );
+        }
         if changed {
             self.transcript.reword(seq, &result.text().cloned().unwrap_or_default());
         }
         if outcome == HookOutcome::Deny {
             self.transcript
                 .reword(seq, &"[This message was refused by the organization's checks, and is left out.]".into());
+            self.workspace.detach(seq);
             let is_input = matches!(subject.entry.event, Event::Input { .. });
             if let Some(run) = self.active.as_mut().filter(|run| is_input && run.id == subject.entry.run) {
                 run.fatal = subject

@@ -12,19 +12,28 @@ mod decide;
 mod demand;
 mod facts;
 mod fold;
+mod knocks;
+mod reports;
 mod run;
 mod screen;
+mod tools;
 mod wind_up;
+mod workspace;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
-use remit_domain::{Content, Entry, Event, Label, Provenance, RunId, Seq, Session, Text, Timestamp};
+use remit_domain::{CallId, Content, Entry, Event, Label, Provenance, RunId, Seq, Session, Text, Timestamp};
 
 use self::fold::State;
 pub(crate) use self::{
     call::Call,
     checks::{Checks, Unchecked},
     run::Run,
+    workspace::Workspace,
 };
 use crate::{Gate, Record, Turn};
 
@@ -37,6 +46,9 @@ pub struct Journal {
     certain: Seq,
     /// This worker's own intents. An open intent that is not here belonged to a worker that is gone.
     flights: BTreeMap<Seq, Flight>,
+    knocks: Vec<knocks::Knock>,
+    /// The calls that the latest step has left waiting for their turn in the workspace.
+    in_line: BTreeSet<CallId>,
 }
 
 enum Flight {
@@ -50,7 +62,8 @@ impl Journal {
     /// `entries` are the session's committed entries, in order from the first.
     pub fn fold(session: Arc<Session>, entries: Vec<Entry>) -> Self {
         let (state, certain) = (State::fold(&session, &entries), entries.len() as Seq);
-        Self { session, entries, state, uncommitted: Vec::new(), certain, flights: BTreeMap::new() }
+        let (uncommitted, flights, knocks, in_line) = Default::default();
+        Self { session, entries, state, uncommitted, certain, flights, knocks, in_line }
     }
 
     /// The facts that are not committed yet, and no decision.
@@ -62,6 +75,7 @@ impl Journal {
     /// The latest turn is durable. Returns its records.
     pub fn committed(&mut self) -> Vec<Record> {
         self.certain = self.head();
+        self.knocks.retain(|knock| !knock.is_decided);
         std::mem::take(&mut self.uncommitted)
     }
 
@@ -73,6 +87,10 @@ impl Journal {
     /// Whether a new entry draws on a document whose readers the gate does not know. It would withhold that entry.
     pub fn outruns(&self, gate: &Gate) -> bool {
         self.uncommitted.iter().flat_map(|record| record.entry.provenance.label.documents()).any(|id| !gate.knows(id))
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.state.active.is_some() || !self.state.queue.is_empty()
     }
 
     /// How long until the passing of time alone would change a decision.
@@ -102,6 +120,7 @@ impl Journal {
     /// Takes back the decisions of a turn that was not committed.
     fn retract(&mut self) {
         let certain = self.certain;
+        self.knocks.iter_mut().for_each(|knock| knock.is_decided = false);
         if self.head() > certain {
             self.entries.retain(|entry| entry.seq <= certain);
             self.uncommitted.retain(|record| record.entry.seq <= certain);
@@ -123,7 +142,7 @@ impl Journal {
         let audit = audit::of(&entry, &self.session, &self.state);
         let charge = charge::of(&entry, &self.session, &self.state);
         self.state.apply(&entry);
-        self.uncommitted.push(Record { entry: entry.clone(), audit, charge });
+        self.uncommitted.push(Record { entry: entry.clone(), audit, charge, baggage: None });
         self.entries.push(entry);
     }
 }

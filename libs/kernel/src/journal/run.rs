@@ -1,10 +1,15 @@
 //! The active run, as its entries have left it.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use remit_domain::{
-    Actor, Amount, Billing, CallId, CallRequest, EngineKind, Entry, Event, Failure, HookPoint, ModelFault, ModelName,
-    Provenance, RunId, RunStatus, Seq, Stop, Subject, Text, Timestamp, TraceId, Usage, Version, Visit, limits,
+    Actor, Amount, Billing, CallId, CallRequest, EngineKind, Entry, Event, Failure, FileRef, FileRole, HookPoint,
+    ModelFault, ModelName, Provenance, RunId, RunStatus, Seq, Stop, Subject, Text, Timestamp, TraceId, Usage, Version,
+    Visit, limits,
 };
 use remit_engines::Engine;
 
@@ -33,6 +38,7 @@ pub(crate) struct Run {
     pub(super) visits: BTreeMap<Seq, (Visit, Arc<Provenance>)>,
     /// The calls that have no result yet.
     pub(super) calls: BTreeMap<CallId, Call>,
+    pub(super) artifacts: Vec<(Arc<Provenance>, FileRef)>,
     pub(super) demand: Option<Demand>,
     pub(super) fatal: Option<(Failure, Text)>,
     worked: Duration,
@@ -95,6 +101,7 @@ impl Run {
             read: Provenance::clone(&input.provenance),
             model_call: None,
             calls: BTreeMap::new(),
+            artifacts: Vec::new(),
             demand: Demand::of(input),
             fatal: None,
             worked: Duration::ZERO,
@@ -148,13 +155,25 @@ impl Run {
                     self.fatal = Some((Failure::ModelError, entry.text().cloned().unwrap_or_default()));
                 }
             }
-            Event::ToolCall { call, .. } | Event::Approval { call, .. } | Event::ToolPending { call, .. } => {
+            Event::ToolCall { call, .. }
+            | Event::Approval { call, .. }
+            | Event::ToolPending { call, .. }
+            | Event::ToolQuestion { call, .. }
+            | Event::ToolAnswer { call, .. } => {
                 if let Some(call) = self.calls.get_mut(call) {
                     call.apply(entry);
                 }
             }
-            Event::ToolResult { call, .. } => drop(self.calls.remove(call)),
-            Event::Input { .. } | Event::Steer { .. } | Event::RunStarted { .. } | Event::RunEnded { .. } => {}
+            Event::ToolResult { call, .. } => {
+                self.calls.remove(call);
+                let shared = entry.files().iter().filter(|file| file.role == FileRole::Artifact);
+                self.artifacts.extend(shared.map(|file| (entry.provenance.clone(), file.clone())));
+            }
+            Event::Input { .. }
+            | Event::Steer { .. }
+            | Event::RunStarted { .. }
+            | Event::Connection { .. }
+            | Event::RunEnded { .. } => {}
         }
     }
 
@@ -183,11 +202,18 @@ impl Run {
         self.fatal.as_ref().map(|(failure, message)| Halt(*failure, message.to_string()))
     }
 
-    /// Nothing is left but calls that others have yet to decide, answer or do.
-    pub(super) fn is_waiting(&self) -> bool {
+    /// Nothing is left but calls that others have yet to decide, answer or do, and those `in_line` behind them.
+    pub(super) fn is_waiting(&self, in_line: &BTreeSet<CallId>) -> bool {
         self.model_call.is_none()
             && !self.calls.is_empty()
-            && self.calls.values().all(|call| call.waits_until().is_some())
+            && self.calls.iter().all(|(id, call)| call.waits_until().is_some() || in_line.contains(id))
+    }
+
+    /// Any call that they have not been asked about is in line behind one that they have.
+    pub(super) fn waits_only_for_people(&self) -> bool {
+        let is_with_people = |call: &Call| call.waits_until().is_some() && !call.is_pending();
+        self.calls.values().any(is_with_people)
+            && self.calls.values().all(|call| is_with_people(call) || matches!(call.stage, Stage::New))
     }
 
     pub(super) fn next_expiry(&self) -> Timestamp {
@@ -209,9 +235,9 @@ impl Run {
         self.intents().any(|open| open == intent)
     }
 
-    pub(super) fn progress(&self) -> Progress {
+    pub(super) fn progress(&self, in_line: &BTreeSet<CallId>) -> Progress {
         let is_remote = |call: &Call| matches!(call.stage, Stage::Pending { is_remote: true, .. });
-        let status = if self.is_waiting() && !self.calls.values().all(is_remote) {
+        let status = if self.is_waiting(in_line) && !self.calls.values().all(is_remote) {
             RunStatus::Waiting
         } else {
             RunStatus::Running

@@ -6,7 +6,7 @@ use remit_domain::{
     CallRequest, Content, Event, Failure, HookOutcome, HookReport, Provenance, Seq, Subject, Timestamp, Visit,
 };
 
-use super::{Flight, Journal, Unchecked};
+use super::{Flight, Journal, Unchecked, call::Stage};
 use crate::{
     Permit,
     gate::{Halt, Passage, Screening},
@@ -24,6 +24,21 @@ impl Journal {
         let admitted = self.state.unchecked.values().filter(|one| passage.admits(&one.entry.provenance.label));
         let next = self.next_visit(passage, admitted)?;
         Ok(self.begin(next, now))
+    }
+
+    /// An answer to a tool's question goes to that tool, and so cannot wait for the next model call.
+    pub(super) fn screen_answers(&mut self, passage: &Passage<'_>, now: Timestamp) -> Result<Screened, Halt> {
+        let is_due = |one: &&Unchecked| {
+            let Event::ToolAnswer { call, .. } = &one.entry.event else { return false };
+            self.state
+                .running(one.entry.run)
+                .and_then(|run| run.calls.get(call))
+                .is_some_and(|call| matches!(call.stage, Stage::Answered(_)))
+        };
+        match self.next_visit(passage, self.state.unchecked.values().filter(is_due))? {
+            None => Ok(Screened::Passed),
+            next => Ok(self.begin(next, now)),
+        }
     }
 
     /// Once the hooks have passed a draft, it becomes the model's reply.
@@ -83,7 +98,7 @@ impl Journal {
         let content = match (visit.subject, change) {
             (Subject::Call(id), Some(arguments)) => {
                 let changed = run.calls.get(&id).map(|call| CallRequest { arguments, ..call.request.clone() });
-                Content { text: reason, calls: changed.into_iter().collect() }
+                Content::with_calls(reason, changed.into_iter().collect())
             }
             (_, text) => Content::text(text.unwrap_or(reason)),
         };

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use remit_domain::{
-    CallId, Content, Denial, Ending, Event, Label, ModelFault, Outcome, Provenance, RunId, Text, Timestamp, ToolRef,
-    Usage, Verdict,
+    Baggage, CallId, Content, Denial, Ending, Event, Label, ModelFault, Outcome, Provenance, RunId, Text, Timestamp,
+    ToolRef, Usage, Verdict,
 };
 
 use super::{Call, Journal, call::Stage};
@@ -35,14 +35,30 @@ impl Journal {
         added: Option<Label>,
         now: Timestamp,
     ) {
+        self.close_call_with(id, (outcome, text.into()), added, None, now);
+    }
+
+    pub(super) fn close_call_with(
+        &mut self,
+        id: CallId,
+        (outcome, text): (Outcome, Text),
+        added: Option<Label>,
+        baggage: Option<Baggage>,
+        now: Timestamp,
+    ) {
         let Some(run) = &self.state.active else { return };
         let Some(call) = run.calls.get(&id) else { return };
         let mut provenance = call.provenance.clone();
         if let Some(label) = added {
             Arc::make_mut(&mut provenance).label.absorb(&label);
         }
-        let event = Event::ToolResult { call: id, tool: call.tool.clone(), outcome, by: None };
-        self.append(run.id, now, provenance, event, Some(Content::text(text)));
+        let saves = baggage.as_ref().is_some_and(|baggage| baggage.workspace.is_some());
+        let files = baggage.iter().flat_map(|baggage| &baggage.files).map(|file| file.about.clone()).collect();
+        let event = Event::ToolResult { call: id, tool: call.tool.clone(), outcome, by: None, saves };
+        self.append(run.id, now, provenance, event, Some(Content { files, ..Content::text(text) }));
+        if let Some(record) = self.uncommitted.last_mut() {
+            record.baggage = baggage.map(Arc::new);
+        }
     }
 
     pub(super) fn close_as_unknown(&mut self, id: CallId, cause: &str, added: Option<Label>, now: Timestamp) {
@@ -57,7 +73,7 @@ impl Journal {
     pub(super) fn abandon_call(&mut self, id: CallId, tool: Option<ToolRef>, cause: &str, now: Timestamp) {
         let Some(run) = &self.state.active else { return };
         let Some(call) = run.calls.get(&id) else { return };
-        if call.intent().is_some() || call.is_pending() {
+        if call.attempts() > 0 {
             return self.close_as_unknown(id, cause, None, now);
         }
         if matches!(call.stage, Stage::Posed { .. }) {
@@ -71,7 +87,7 @@ impl Journal {
                 rules: Vec::new(),
                 shadow: None,
             };
-            let content = Content { text: cause.into(), calls: vec![call.request.clone()] };
+            let content = Content::with_calls(cause, vec![call.request.clone()]);
             self.append(run.id, now, call.provenance.clone(), event, Some(content));
         }
         self.close_call(id, Outcome::NotRun, format!("{cause} The call was not run."), None, now);
@@ -85,6 +101,10 @@ impl Journal {
         for (run, id, Call { request, provenance, tool, stage, .. }) in late.collect::<Vec<_>>() {
             if matches!(stage, Stage::Pending { .. }) {
                 self.close_as_unknown(id, "No result came in time.", None, now);
+                continue;
+            }
+            if matches!(stage, Stage::Asking { .. }) {
+                self.close_as_unknown(id, "The tool asked a question, and nobody answered in time.", None, now);
                 continue;
             }
             let Stage::Asked { because, .. } = stage else {
@@ -107,7 +127,7 @@ impl Journal {
                 rules: Vec::new(),
                 shadow: None,
             };
-            self.append(run, now, provenance, event, Some(Content { text: text.clone(), calls: vec![request] }));
+            self.append(run, now, provenance, event, Some(Content::with_calls(text.clone(), vec![request])));
             self.close_call(id, Outcome::NotRun, text, None, now);
         }
     }

@@ -31,6 +31,7 @@ impl World {
             Act::Model(act) => Report::Model(self.model(act)),
             Act::Tool(act) => Report::Tool(self.tool(permit.run(), act)),
             Act::Hook(act) => Report::Hook(self.hook(act)),
+            Act::Connect(_) => unreachable!("no simulated command knocks"),
         };
         self.flying.push((permit.intent(), report));
     }
@@ -86,7 +87,7 @@ impl World {
         };
         let calls = (0..self.pick(&[0, 0, 1, 1, 2]).unwrap()).map(|_| call(self.pick(&TOOLS).unwrap())).collect();
         ModelReport::Replied {
-            content: Content { text: text.as_str().into(), calls },
+            content: Content::with_calls(text.as_str(), calls),
             stop: Stop::Done,
             usage: Usage::default(),
         }

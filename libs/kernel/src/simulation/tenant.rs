@@ -45,6 +45,8 @@ fn catalog(hooks: usize) -> Arc<Catalog> {
             tool("diary", "read", None),
             tool("post", "write", Some("org")),
         ]),
+        mcp_servers: Vec::new(),
+        listings: Default::default(),
         agents: defined(&[agent("react"), agent("plan")]),
         policies: defined(&[
             json!({"name": "open", "cedar": r#"permit (principal, action == Action::"tool:post", resource);"#}),

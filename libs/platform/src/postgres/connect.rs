@@ -16,7 +16,7 @@ use super::is_transient;
 use crate::{Service, Unfit, in_time, secret::read_certificates};
 
 /// The last migration that this version needs. It also works on any later schema.
-pub const SCHEMA_VERSION: i64 = 15;
+pub const SCHEMA_VERSION: i64 = 16;
 const URL: &str = "REMIT_DATABASE_URL";
 const FILE_PARAMETERS: [&str; 7] =
     ["sslrootcert", "ssl-root-cert", "ssl-ca", "sslcert", "ssl-cert", "sslkey", "ssl-key"];
@@ -171,24 +171,26 @@ pub(super) async fn check_schema(connection: &mut PgConnection) -> Result<(), Un
 
 /// A service that waits for the schema has no lasting connection to be seen by, so a lock keeps it waiting.
 pub(super) async fn bar_services(connection: &mut PgConnection) -> Result<(), Unfit> {
+    check_owner(connection).await?;
     sqlx::query("SELECT pg_advisory_lock(hashtext('remit.owner'), 0)")
         .execute(&mut *connection)
         .await
         .map_err(unfit)?;
-    let query = sqlx::query_as(
-        "SELECT NOT (rolsuper OR rolbypassrls) AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = to_regclass('tenants')), 'USAGE') IS TRUE,
-            (SELECT string_agg(DISTINCT application_name, ', ') FROM pg_stat_activity
-             WHERE datname = current_database() AND application_name LIKE 'remit-%')
+    let query = sqlx::query_scalar(
+        "SELECT string_agg(DISTINCT application_name, ', ') FROM pg_stat_activity
+         WHERE datname = current_database() AND application_name LIKE 'remit-%'",
+    );
+    let services: Option<String> = query.fetch_one(connection).await.map_err(unfit)?;
+    services
+        .map_or(Ok(()), |services| Err(Unfit::Wrong(format!("these are still connected: {services}. Stop them first"))))
+}
+
+pub(super) async fn check_owner(connection: &mut PgConnection) -> Result<(), Unfit> {
+    let query = sqlx::query_scalar(
+        "SELECT NOT (rolsuper OR rolbypassrls) AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = to_regclass('tenants')), 'USAGE') IS TRUE
          FROM pg_roles WHERE rolname = current_user",
     );
-    match query.fetch_one(connection).await.map_err(unfit)? {
-        (false, _) => Err(Unfit::wrong(
-            URL,
-            "connect as the owner of Remit's tables, which must not be a superuser or have BYPASSRLS",
-        )),
-        (true, Some::<String>(services)) => {
-            Err(Unfit::Wrong(format!("these are still connected: {services}. Stop them first")))
-        }
-        (true, None) => Ok(()),
-    }
+    let is_owner: bool = query.fetch_one(connection).await.map_err(unfit)?;
+    let advice = "connect as the owner of Remit's tables, which must not be a superuser or have BYPASSRLS";
+    is_owner.then_some(()).ok_or_else(|| Unfit::wrong(URL, advice))
 }

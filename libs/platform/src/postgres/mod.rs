@@ -108,8 +108,14 @@ impl Database {
     pub async fn open_as_owner(postgres: &Postgres) -> Result<(Self, PgConnection), Unfit> {
         let mut bar = postgres.connect().await?;
         connect::bar_services(&mut bar).await?;
+        Ok((Self::open_beside_services(postgres).await?, bar))
+    }
+
+    /// For an operator's command that lets the services run.
+    pub async fn open_beside_services(postgres: &Postgres) -> Result<Self, Unfit> {
+        connect::check_owner(&mut postgres.connect().await?).await?;
         let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(postgres.options()?);
-        Ok((Self { pool, turns: Arc::new(Turns::new(1, 1)), patience: PATIENCE }, bar))
+        Ok(Self { pool, turns: Arc::new(Turns::new(1, 1)), patience: PATIENCE })
     }
 
     /// A few connections of their own, for work that must not queue behind the rest.

@@ -31,6 +31,8 @@ enum Format {
 impl Logs {
     pub fn start(&self) -> Result<(), Unfit> {
         let filter = EnvFilter::try_new(&self.log).map_err(|error| Unfit::wrong("REMIT_LOG", error))?;
+        // The MCP library logs whole messages.
+        let filter = "rmcp=off".parse().into_iter().fold(filter, EnvFilter::add_directive);
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
         match self.log_format {
             Format::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),

@@ -66,7 +66,8 @@ impl TenantTx {
         if let Some(hold) = held.covering(&removed.held_marks) {
             return Ok(Err(hold));
         }
-        self.remove_comments(&Vec::from_iter(removed.sessions.iter().copied())).await?;
+        self.remove_uploads(&reach).await?;
+        self.remove_dependents(&Vec::from_iter(removed.sessions.iter().copied())).await?;
         let runs = self.interrupt(&reach, &removed, by).await?;
 
         let (entries, sessions) = (removed.entries, removed.sessions.len() as i64);

@@ -101,6 +101,7 @@ impl TenantTx {
         self.end_group_members(person.uuid(), by).await?;
         sqlx::query(
             "WITH own_webhooks AS (DELETE FROM webhooks WHERE owner = $1),
+             own_secrets AS (DELETE FROM held_secrets WHERE holder = 'scope:personal:' || $2),
              comments AS (UPDATE votes SET comment = NULL WHERE principal = $1),
              conditions AS (UPDATE grants SET condition = 'false', revoked_at = coalesce(revoked_at, now()) WHERE giver = $1),
              attributes AS (
@@ -139,6 +140,10 @@ impl TenantTx {
                 || marks.iter().any(|mark| reach.marks.contains(mark))
             {
                 *text = ERASED.into();
+                if let Says::Input(input) | Says::Steer(input) = &mut mail.says {
+                    let ids = Vec::from_iter(input.files.drain(..).map(|file| file.id.uuid()));
+                    sqlx::query("DELETE FROM files WHERE id = ANY ($1)").bind(ids).execute(self.connection()).await?;
+                }
                 let update = sqlx::query("UPDATE inbox SET mail = $3 WHERE session_id = $1 AND seq = $2");
                 update.bind(session).bind(seq).bind(mail.to_bytes()).execute(self.connection()).await?;
                 removed.entries += 1;
@@ -150,10 +155,22 @@ impl TenantTx {
         Ok(())
     }
 
-    /// A vote's comment goes with the ask that it is about.
-    pub(super) async fn remove_comments(&mut self, sessions: &[Uuid]) -> Result<()> {
+    /// Uploads that no entry has yet.
+    pub(super) async fn remove_uploads(&mut self, reach: &Reach) -> Result<()> {
+        let delete =
+            sqlx::query("DELETE FROM files WHERE seq IS NULL AND ARRAY[session_id::text, uploaded_by::text] && $1");
+        delete.bind(&reach.marks).execute(self.connection()).await?;
+        Ok(())
+    }
+
+    /// What lasts only as long as some entry's payload: its files, a workspace, and the comments on an ask.
+    pub(super) async fn remove_dependents(&mut self, sessions: &[Uuid]) -> Result<()> {
         let update = sqlx::query(
-            "UPDATE votes SET comment = NULL FROM approvals a
+            "WITH bare AS NOT MATERIALIZED (SELECT session_id, seq FROM entries e WHERE session_id = ANY ($1)
+                AND NOT EXISTS (SELECT FROM payloads p WHERE (p.session_id, p.seq) = (e.session_id, e.seq))),
+             their_files AS (DELETE FROM files WHERE session_id = ANY ($1) AND (session_id, seq) IN (SELECT * FROM bare)),
+             their_workspaces AS (DELETE FROM workspaces WHERE session_id = ANY ($1) AND (session_id, seq) IN (SELECT * FROM bare))
+             UPDATE votes SET comment = NULL FROM approvals a
              WHERE a.id = approval_id AND comment IS NOT NULL AND a.session_id = ANY ($1)
                 AND NOT EXISTS (SELECT FROM payloads p WHERE (p.session_id, p.seq) = (a.session_id, a.seq))",
         );

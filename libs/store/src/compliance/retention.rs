@@ -94,7 +94,7 @@ impl TenantTx {
         .await?;
         *kept += on_hold.cast_unsigned();
         if removed > 0 {
-            self.remove_comments(&sessions).await?;
+            self.remove_dependents(&sessions).await?;
             let about = About { outcome: Some("removed"), count: Some(removed.cast_unsigned()), ..About::default() };
             self.audit(Action::ContentExpire, None, about);
         }

@@ -10,7 +10,7 @@ use super::LegalHold;
 use crate::{Result, Store, TenantTx};
 
 /// All but secrets, and what is only needed while Remit runs. `entries` come with their payloads.
-const TABLES: [&str; 29] = [
+const TABLES: [&str; 34] = [
     "tenants",
     "issuers",
     "principals",
@@ -29,6 +29,11 @@ const TABLES: [&str; 29] = [
     "former_readers",
     "runs",
     "entries",
+    "files",
+    "workspaces",
+    "workspace_nodes",
+    "workspace_chunks",
+    "mcp_tools",
     "approvals",
     "votes",
     "questions",
@@ -77,14 +82,18 @@ impl Dump {
             );
             sqlx::raw_sql(AssertSqlSafe(declare)).execute(self.tx.connection()).await?;
         }
-        let rows: Vec<(String, Option<Vec<u8>>)> =
-            sqlx::query_as("FETCH 50 FROM dump").fetch_all(self.tx.connection()).await?;
+        let fetch = if table == "files" { "FETCH 1 FROM dump" } else { "FETCH 50 FROM dump" };
+        let rows: Vec<(String, Option<Vec<u8>>)> = sqlx::query_as(fetch).fetch_all(self.tx.connection()).await?;
         self.reading.take_if(|_| rows.is_empty());
         let line = |(row, body): (String, Option<Vec<u8>>)| {
-            let content = body.as_deref().map(Content::from_bytes).transpose()?.map(|Content { text, calls }| {
-                let calls = calls.iter().map(|call| json!({"tool": call.name, "arguments": call.arguments}));
-                format!(r#","content":{}"#, json!({"text": text, "calls": calls.collect::<Vec<_>>()}))
-            });
+            let content =
+                body.as_deref().map(Content::from_bytes).transpose()?.map(|Content { text, calls, files }| {
+                    let calls = calls.iter().map(|call| json!({"tool": call.name, "arguments": call.arguments}));
+                    format!(
+                        r#","content":{}"#,
+                        json!({"text": text, "calls": calls.collect::<Vec<_>>(), "files": files})
+                    )
+                });
             Ok(format!("{{\"table\":\"{table}\",\"row\":{row}{}}}\n", content.unwrap_or_default()))
         };
         rows.into_iter().map(line).collect::<Result<_>>().map(Some)

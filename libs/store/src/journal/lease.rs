@@ -78,13 +78,21 @@ impl Hold {
 
 impl Store {
     /// Leases up to `most` sessions that have work, and no more than `tenant_cap` of one tenant across all workers.
-    pub async fn claim(&self, worker: WorkerId, most: u32, tenant_cap: u32, term: Duration) -> Result<Vec<Lease>> {
+    pub async fn claim(
+        &self,
+        worker: WorkerId,
+        most: u32,
+        tenant_cap: u32,
+        term: Duration,
+        has_sandbox: bool,
+    ) -> Result<Vec<Lease>> {
         let asked_at = Instant::now();
-        let rows: Vec<(Uuid, Uuid, i64)> = sqlx::query_as("SELECT * FROM claim_sessions($1, $2, $3, $4)")
+        let rows: Vec<(Uuid, Uuid, i64)> = sqlx::query_as("SELECT * FROM claim_work($1, $2, $3, $4, $5)")
             .bind(worker.uuid())
             .bind(i32::try_from(most).unwrap_or(i32::MAX))
             .bind(i32::try_from(tenant_cap).unwrap_or(i32::MAX))
             .bind(term)
+            .bind(has_sandbox)
             .fetch_all(self.0.for_leases.without_tenant())
             .await?;
         let lease = |(tenant, session, epoch): (Uuid, Uuid, i64)| {
@@ -118,15 +126,19 @@ impl Store {
         Ok(holds.iter().map(answer).collect())
     }
 
-    /// Gives back a lease whose work is unfinished, and puts the session at the front of its tenant's queue.
-    pub async fn hand_over(&self, lease: Lease) -> Result<()> {
+    /// Gives back a lease whose work is unfinished, and puts the session at the front of its tenant's queue. It is
+    /// kept for a worker with a sandbox only if no mail has come meanwhile, as that may be a cancel.
+    pub async fn hand_over(&self, lease: Lease, needs_sandbox: bool) -> Result<()> {
         let mut tx = self.begin(lease.hold.tenant).await?;
         sqlx::query(
-            "UPDATE journals SET worker = NULL, lease_until = NULL, lease_epoch = lease_epoch + 1, ready_at = 'epoch'
+            "UPDATE journals SET worker = NULL, lease_until = NULL, lease_epoch = lease_epoch + 1, ready_at = 'epoch',
+                needs_sandbox = $3 AND inbox_head = $4
              WHERE session_id = $1 AND lease_epoch = $2",
         )
         .bind(lease.hold.session.uuid())
         .bind(lease.hold.epoch)
+        .bind(needs_sandbox)
+        .bind(lease.hold.mail_seen())
         .execute(tx.connection())
         .await?;
         tx.commit().await

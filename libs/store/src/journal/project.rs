@@ -21,7 +21,9 @@ impl TenantTx {
             delete.bind(lease.hold.mail_seen()).execute(self.connection()).await?;
         }
         let mut running = lease.bookmark.running();
-        for entry in turn.records().iter().map(|record| &record.entry) {
+        for record in turn.records() {
+            self.stow(session, record).await?;
+            let entry = &record.entry;
             match &entry.event {
                 Event::RunStarted { agent_version, .. } => {
                     let update = sqlx::query("UPDATE runs SET status = 'running', agent_version = $2 WHERE id = $1");
@@ -31,9 +33,8 @@ impl TenantTx {
                 Event::ToolCall { call, verdict: Verdict::Ask { needs, expires }, .. } => {
                     self.ask(session, entry, *call, needs, *expires).await?
                 }
-                Event::ToolCall { call, verdict: Verdict::Pose { expires }, .. } => {
-                    self.pose(session, entry, *call, *expires).await?
-                }
+                Event::ToolCall { call, verdict: Verdict::Pose { expires }, .. }
+                | Event::ToolQuestion { call, expires, .. } => self.pose(session, entry, *call, *expires).await?,
                 Event::ToolCall { call, verdict: Verdict::Deny(Denial::Expired), .. } => {
                     self.close_approvals(session, *call, ApprovalStatus::Expired).await?
                 }
@@ -41,7 +42,8 @@ impl TenantTx {
                     self.open_errand(session, entry, *call, task.as_deref(), *expires).await?
                 }
                 Event::ToolResult { call, outcome: Outcome::Unknown, .. } => {
-                    self.give_up_errand(session, *call).await?
+                    self.give_up_errand(session, *call).await?;
+                    self.close_question(session, *call, entry.at).await?
                 }
                 Event::ToolResult { call, outcome: Outcome::NotRun, .. } => {
                     self.close_approvals(session, *call, ApprovalStatus::Void).await?
@@ -58,7 +60,9 @@ impl TenantTx {
             }
             let event = match entry.event {
                 Event::ToolCall { verdict: Verdict::Ask { .. }, .. } => WebhookEvent::ApprovalNeeded,
-                Event::ToolCall { verdict: Verdict::Pose { .. }, .. } => WebhookEvent::QuestionAsked,
+                Event::ToolCall { verdict: Verdict::Pose { .. }, .. } | Event::ToolQuestion { .. } => {
+                    WebhookEvent::QuestionAsked
+                }
                 Event::RunEnded { .. } => WebhookEvent::RunEnded,
                 _ => continue,
             };
@@ -66,8 +70,8 @@ impl TenantTx {
         }
         match turn.then() {
             Some(Then::Wait(at, _)) => self.set_run(at.run, at.status, at.usage, &at.read, None).await,
-            Some(Then::Work(at)) if running != Some(at.run) => {
-                self.set_run(at.run, RunStatus::Running, at.usage, &at.read, None).await
+            Some(Then::Work(at)) if running != Some(at.run) || at.status != RunStatus::Running => {
+                self.set_run(at.run, at.status, at.usage, &at.read, None).await
             }
             _ => Ok(()),
         }

@@ -42,6 +42,10 @@ impl Ticket {
         self.permit.intent()
     }
 
+    pub(crate) fn lease_epoch(&self) -> i64 {
+        self.hold.epoch
+    }
+
     pub fn act(&self) -> &Act {
         self.permit.act()
     }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use remit_domain::{
-    About, Action, Actor, Change, ChangeKind, CredentialName, Definitions, Manifest, Membership, Party, ScopeName,
-    ScopeNode, TenantRole, ThingKind, Who,
+    About, Action, Actor, Change, ChangeKind, CredentialName, CredentialTerms, Definitions, Manifest, Membership,
+    Party, ScopeName, ScopeNode, TenantRole, ThingKind, Who,
 };
 
 use crate::{Access, Result, TenantTx};
@@ -14,7 +14,7 @@ use crate::{Access, Result, TenantTx};
 pub struct Configuration {
     pub definitions: Definitions,
     pub scopes: BTreeMap<ScopeName, ScopeNode>,
-    pub credentials: BTreeSet<CredentialName>,
+    pub credentials: BTreeMap<CredentialName, CredentialTerms>,
 }
 
 impl TenantTx {
@@ -24,7 +24,7 @@ impl TenantTx {
         self.refresh(access).await
     }
 
-    pub(crate) async fn lock_configuration(&mut self) -> Result<()> {
+    pub async fn lock_configuration(&mut self) -> Result<()> {
         // Checking a large manifest takes a while, and this lock holds up only other admins.
         sqlx::query(
             "SELECT set_config('idle_in_transaction_session_timeout', '60s', true),
@@ -44,7 +44,7 @@ impl TenantTx {
                 .credentials(None, i64::MAX)
                 .await?
                 .into_iter()
-                .map(|credential| credential.name)
+                .map(|credential| (credential.name, credential.terms))
                 .collect(),
         })
     }
@@ -78,6 +78,7 @@ impl TenantTx {
         let defined = &present.definitions;
         changes.extend(self.define(&defined.models, &manifest.models, prune, by).await?);
         changes.extend(self.define(&defined.tools, &manifest.tools, prune, by).await?);
+        changes.extend(self.define(&defined.mcp_servers, &manifest.mcp_servers, prune, by).await?);
         changes.extend(self.define(&defined.agents, &manifest.agents, prune, by).await?);
         changes.extend(self.define(&defined.policies, &manifest.policies, prune, by).await?);
         changes.extend(self.define(&defined.hooks, &manifest.hooks, prune, by).await?);

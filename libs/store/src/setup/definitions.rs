@@ -36,6 +36,7 @@ impl TenantTx {
             match kind.parse()? {
                 ThingKind::Model => all.models.push(read(version, &spec)?),
                 ThingKind::Tool => all.tools.push(read(version, &spec)?),
+                ThingKind::McpServer => all.mcp_servers.push(read(version, &spec)?),
                 ThingKind::Policy => all.policies.push(read(version, &spec)?),
                 ThingKind::Hook => all.hooks.push(read(version, &spec)?),
                 ThingKind::Budget => all.budgets.push(read(version, &spec)?),
@@ -50,6 +51,9 @@ impl TenantTx {
                     return Err("a definition has a kind that is not one".into());
                 }
             }
+        }
+        if !all.mcp_servers.is_empty() {
+            all.listings = self.listings().await?;
         }
         Ok(all)
     }
@@ -153,6 +157,9 @@ impl TenantTx {
         .bind(by.principal.uuid())
         .execute(self.connection())
         .await?;
+        if T::KIND == ThingKind::McpServer {
+            self.follow_servers(&changes, by).await?;
+        }
         self.changed.catalog = true;
         Ok(changes)
     }

@@ -32,7 +32,8 @@ impl TenantTx {
             members.sort_by(|one, other| one.who.cmp(&other.who));
             ScopeSpec { name, parent: node.parent, members: Some(members), settings: Some(node.settings) }
         };
-        let Definitions { models, tools, agents, policies, hooks, budgets, .. } = self.definitions().await?;
+        let Definitions { models, tools, mcp_servers, agents, policies, hooks, budgets, .. } =
+            self.definitions().await?;
         Ok(Manifest {
             auditors: holders(TenantRole::Auditor),
             investigators: holders(TenantRole::Investigator),
@@ -40,6 +41,7 @@ impl TenantTx {
             scopes: people.directory.scope_names().map(scope).collect(),
             models: specs(models),
             tools: specs(tools),
+            mcp_servers: specs(mcp_servers),
             agents: specs(agents),
             policies: specs(policies),
             hooks: specs(hooks),

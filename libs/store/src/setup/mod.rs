@@ -4,8 +4,13 @@ mod apply;
 mod credentials;
 mod definitions;
 mod export;
+mod held;
+mod listings;
 mod memberships;
 mod scopes;
+
+pub use held::Holder;
+pub use listings::McpToolRow;
 
 pub use self::{
     apply::Configuration,

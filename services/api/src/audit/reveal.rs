@@ -86,7 +86,7 @@ pub(crate) async fn reveal_payload(
             format!("The stored content is not what record {index} has the hash of."),
         ));
     }
-    let Content { text, calls } = Content::from_bytes(&payload.body)?;
+    let Content { text, calls, .. } = Content::from_bytes(&payload.body)?;
     let calls = calls
         .iter()
         .map(|call| RevealedCall { tool: call.name.to_string(), arguments: call.arguments.to_string() })

@@ -78,10 +78,14 @@ pub(crate) async fn set_sink(
     }
     let mut tx = api.store.begin(admin.tenant()).await?;
     Admin::still(&admin, &mut tx).await?;
-    if let Some(name) = &credential
-        && !tx.credentials(None, i64::MAX).await?.iter().any(|stored| stored.name == *name)
-    {
-        return refuse("credential", format!("there is no credential `{name}`; store it first"));
+    if let Some(name) = &credential {
+        match tx.credentials(None, i64::MAX).await?.iter().find(|stored| stored.name == *name) {
+            None => return refuse("credential", format!("there is no credential `{name}`; store it first")),
+            Some(stored) if stored.terms.per != remit_domain::HeldBy::Tenant || !stored.terms.may_go_to(url.url()) => {
+                return refuse("credential", "it must be per tenant, and have this URL among any `hosts`".into());
+            }
+            Some(_) => {}
+        }
     }
     if tx.sinks().await?.iter().filter(|sink| sink.spec.name != name).count() >= limits::SINKS {
         return Err(Problem::conflict(

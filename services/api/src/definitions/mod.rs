@@ -1,12 +1,12 @@
-//! Agents, tools, models, policies, hooks and budgets, one at a time. Each kind has the same seven routes.
+//! Agents, tools, MCP servers, models, policies, hooks and budgets, one at a time. Each kind has the same seven routes.
 
 mod read;
 mod write;
 
 use actix_web::{HttpResponse, http::header::ETAG, web::Data};
 use remit_domain::{
-    AgentName, AgentSpec, BudgetName, BudgetSpec, Definition, HookName, HookSpec, ModelName, ModelSpec, PolicyName,
-    PolicySpec, Timestamp, ToolName, ToolSpec,
+    AgentName, AgentSpec, BudgetName, BudgetSpec, Definition, HookName, HookSpec, McpServerSpec, ModelName, ModelSpec,
+    PolicyName, PolicySpec, ServerName, Timestamp, ToolName, ToolSpec,
 };
 use remit_store::Revision;
 use serde::Serialize;
@@ -54,6 +54,7 @@ impl Governed for PolicySpec {
 }
 
 impl Governed for ModelSpec {}
+impl Governed for McpServerSpec {}
 impl Governed for HookSpec {}
 impl Governed for BudgetSpec {}
 
@@ -177,3 +178,5 @@ routes_for! { HookSpec, HookName, hook, hooks, "hooks", ["/v1/hooks", "/v1/hooks
 "/v1/hooks/{name}/versions", "/v1/hooks/{name}/diff", "/v1/hooks/{name}/rollback"] }
 routes_for! { BudgetSpec, BudgetName, budget, budgets, "budgets", ["/v1/budgets", "/v1/budgets/{name}",
 "/v1/budgets/{name}/versions", "/v1/budgets/{name}/diff", "/v1/budgets/{name}/rollback"] }
+routes_for! { McpServerSpec, ServerName, mcp_server, mcp_servers, "mcp-servers", ["/v1/mcp-servers", "/v1/mcp-servers/{name}",
+"/v1/mcp-servers/{name}/versions", "/v1/mcp-servers/{name}/diff", "/v1/mcp-servers/{name}/rollback"] }

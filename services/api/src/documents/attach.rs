@@ -1,6 +1,6 @@
-//! Documents that come with an input.
+//! Documents and files that come with an input.
 
-use remit_domain::{ATTACHED, DocumentId, Input, Session, limits};
+use remit_domain::{ATTACHED, Attachment, Input, Session, limits};
 use remit_platform::clock;
 use remit_store::TenantTx;
 
@@ -17,7 +17,7 @@ pub(crate) async fn attach(
     caller: &Caller,
     session: &Session,
     text: &str,
-    ids: &[DocumentId],
+    ids: &[Attachment],
 ) -> Result<Input> {
     if ids.len() > limits::ATTACHMENTS {
         return Err(Problem::invalid(
@@ -29,7 +29,15 @@ pub(crate) async fn attach(
         tx.hold_off_erasure().await?;
     }
     let (mut text, mut label) = (text.to_owned(), None);
-    for id in ids {
+    let mut uploads = Vec::new();
+    for attachment in ids {
+        let id = match attachment {
+            Attachment::Document(id) => id,
+            Attachment::File(id) => {
+                uploads.push(*id);
+                continue;
+            }
+        };
         let (document, whole) = open(tx, caller, *id, None).await?;
         let members = session.audience.members(caller.directory(), clock::now());
         if let Some(one) = members.iter().find(|one| !document.access.readers.includes(one)) {
@@ -44,5 +52,6 @@ pub(crate) async fn attach(
         text += &format!("{ATTACHED}{} ({id}{more})]\n{first}", document.title);
         label.get_or_insert_with(|| document.label()).absorb(&document.label());
     }
-    Ok(Input { label, ..Input::plain(text) })
+    let (files, lines) = crate::files::attach(tx, caller, session, &uploads).await?;
+    Ok(Input { label, files, ..Input::plain(text + &lines) })
 }

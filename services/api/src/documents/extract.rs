@@ -1,26 +1,17 @@
 //! The text of an uploaded file.
-//!
-//! A small PDF or page can be made to take any amount of memory or time, so those are parsed in a child process that
-//! has a limit on both.
 
-use std::{
-    io::{self, Read, Write},
-    process::Stdio,
-    time::Duration,
-};
+use std::io::{self, Read, Write};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::ensure;
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use remit_domain::{DocumentFormat, limits};
+use remit_platform::parser::in_child;
 use remit_store::Upload;
 use rustix::process::{Resource, Rlimit, setrlimit};
-use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
 
 use crate::http::{Problem, Result};
 
-const PATIENCE: Duration = Duration::from_secs(30);
 const MEMORY_BYTES: u64 = 1 << 30;
-static CHILDREN: Semaphore = Semaphore::const_new(4);
 
 pub(crate) async fn text_of(file: &[u8], title: &str, format: Option<DocumentFormat>) -> Result<Upload> {
     let read = async {
@@ -61,31 +52,6 @@ fn decode(file: &[u8]) -> anyhow::Result<String> {
         "it has a NUL, so it is not text, Markdown, CSV, HTML or PDF. Save it as one of those, in UTF-8"
     );
     Ok(text.into_owned())
-}
-
-async fn in_child(file: &[u8], format: DocumentFormat) -> anyhow::Result<String> {
-    let _turn = CHILDREN.acquire().await?;
-    // On Linux this is the running program, even if its file has been replaced.
-    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-    let mut command = Command::new(program);
-    command.args(["extract", format.as_str()]).env_clear().kill_on_drop(true);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-    let mut stdin = child.stdin.take().context("its parser has no input")?;
-    let parse = async {
-        drop(stdin.write_all(file).await);
-        drop(stdin);
-        child.wait_with_output().await
-    };
-    let output = tokio::time::timeout(PATIENCE, parse).await.context("parsing it takes too long")??;
-    match output.status.code() {
-        Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        Some(1) => bail!(
-            "it is not valid {}: {}",
-            format.as_str().to_uppercase(),
-            String::from_utf8_lossy(&output.stdout).trim()
-        ),
-        _ => bail!("it is damaged, or parsing it takes too much memory"),
-    }
 }
 
 /// The child: a file on standard input, and its text or the cause on standard output. True if it is the text.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use actix_web::{HttpResponse, web::Data};
-use remit_domain::{AgentName, DocumentId, Who, json::or_empty};
+use remit_domain::{AgentName, Attachment, Who, json::or_empty};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -30,7 +30,7 @@ pub(crate) struct RunOnce {
     #[serde(default, deserialize_with = "or_empty")]
     metadata: BTreeMap<String, String>,
     #[serde(default, deserialize_with = "or_empty")]
-    attachments: Vec<DocumentId>,
+    attachments: Vec<Attachment>,
     output_schema: Option<OutputSchema>,
 }
 

@@ -1,9 +1,9 @@
 //! Entries as one reader sees them. Content becomes JSON here and nowhere else, and only under a clearance.
 
 use remit_domain::{
-    Approver, CallId, Consent, Decision, Denial, EngineKind, Entry, EntryKind, Event, HookName, HookOutcome, HookPoint,
-    ModelFault, ModelName, Outcome, Purpose, Rule, RunId, RunStatus, Seq, Stop, Subject, Timestamp, ToolName, Usage,
-    Verdict, Visit,
+    Approver, CallId, Consent, Decision, Denial, EngineKind, Entry, EntryKind, Event, FileRef, FollowUp, HookName,
+    HookOutcome, HookPoint, ModelFault, ModelName, Outcome, Purpose, Rule, RunId, RunStatus, Seq, Stop, Subject,
+    Timestamp, ToolName, Usage, Verdict, Visit,
 };
 use remit_store::TenantTx;
 use serde::Serialize;
@@ -54,6 +54,8 @@ enum EntryContent {
         text: String,
         author: String,
         via: Option<String>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        files: Vec<FileRef>,
     },
     RunStarted {
         agent_version: u32,
@@ -97,9 +99,28 @@ enum EntryContent {
     ToolPending {
         call: CallId,
         tool: Option<ToolName>,
-        /// The remote agent's id for it. If null, the run's app is to do the call.
+        /// The remote agent's id for it, or `callback`. If null, the run's app is to do the call.
         task: Option<String>,
         expires_at: Timestamp,
+    },
+    ToolQuestion {
+        call: CallId,
+        tool: Option<ToolName>,
+        /// Its `question`, `choices` and `schema`.
+        #[schema(value_type = Option<Object>)]
+        asked: Option<Map<String, Value>>,
+        expires_at: Timestamp,
+    },
+    ToolAnswer {
+        call: CallId,
+        text: String,
+        answered_by: String,
+    },
+    Connection {
+        call: CallId,
+        /// The host and port.
+        to: String,
+        decision: Decision,
     },
     ToolResult {
         call: CallId,
@@ -107,6 +128,8 @@ enum EntryContent {
         outcome: Outcome,
         text: String,
         answered_by: Option<String>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        files: Vec<FileRef>,
     },
     RunEnded(RunEnd),
 }
@@ -131,6 +154,9 @@ struct CallVerdict {
     rules: Vec<Rule>,
     /// For an allow. Above 1, the call is being repeated.
     attempt: Option<u32>,
+    /// For an allow that goes on with a call which has been sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    follow_up: Option<FollowUp>,
     /// For an ask.
     approvers: Vec<Approver>,
     /// For an ask or a question.
@@ -226,9 +252,12 @@ impl<'a> Viewer<'a> {
         let name = |id| names::principal(self.caller.directory(), id);
         let text = entry.text().map(ToString::to_string).unwrap_or_default();
         match entry.event.clone() {
-            Event::Input { actor, .. } | Event::Steer { actor } => {
-                EntryContent::Input { text, author: name(actor.principal), via: actor.via.map(name) }
-            }
+            Event::Input { actor, .. } | Event::Steer { actor } => EntryContent::Input {
+                text,
+                author: name(actor.principal),
+                via: actor.via.map(name),
+                files: entry.files().into(),
+            },
             Event::RunStarted { agent_version, engine } => EntryContent::RunStarted { agent_version, engine },
             Event::ModelCall { model, purpose, .. } => {
                 EntryContent::ModelCall { model, purpose, direction: entry.text().map(|_| text) }
@@ -259,6 +288,7 @@ impl<'a> Viewer<'a> {
                     reason: text,
                     rules,
                     attempt: if let Verdict::Allow { attempt, .. } = verdict { Some(attempt) } else { None },
+                    follow_up: if let Verdict::FollowUp(kind) = verdict { Some(kind) } else { None },
                     cause: if let Verdict::Deny(denial) = verdict { Some(denial) } else { None },
                     expires_at: if let Verdict::Ask { expires, .. } | Verdict::Pose { expires } = verdict {
                         Some(expires)
@@ -278,7 +308,20 @@ impl<'a> Viewer<'a> {
             Event::ToolPending { call, tool, expires, task } => {
                 EntryContent::ToolPending { call, tool: tool.map(|tool| tool.name), task, expires_at: expires }
             }
-            Event::ToolResult { call, tool, outcome, by } => EntryContent::ToolResult {
+            Event::ToolQuestion { call, tool, expires, .. } => EntryContent::ToolQuestion {
+                call,
+                tool: tool.map(|tool| tool.name),
+                asked: entry.arguments(),
+                expires_at: expires,
+            },
+            Event::ToolAnswer { call, by } => EntryContent::ToolAnswer { call, text, answered_by: name(by.principal) },
+            Event::Connection { call, allowed_by, .. } => EntryContent::Connection {
+                call,
+                to: text,
+                decision: allowed_by.map_or(Decision::Deny, |_| Decision::Allow),
+            },
+            Event::ToolResult { call, tool, outcome, by, .. } => EntryContent::ToolResult {
+                files: entry.files().into(),
                 call,
                 tool: tool.map(|tool| tool.name),
                 outcome,

@@ -27,10 +27,9 @@ impl Body {
     /// and act later with rights that had since been taken away.
     pub(crate) async fn read(request: &HttpRequest, mut payload: Payload) -> Result<Self> {
         let declared = request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-        let within_limit = |bytes: usize| match bytes {
-            ..=limits::BODY_BYTES => Ok(()),
-            _ => Err(Problem::too_large(format!("The body is over the limit of {} bytes.", limits::BODY_BYTES))),
-        };
+        let most = if request.path() == "/v1/files" { limits::FILE_BYTES } else { limits::BODY_BYTES };
+        let too_large = || Problem::too_large(format!("The body is over the limit of {most} bytes."));
+        let within_limit = |bytes: usize| (bytes <= most).then_some(()).ok_or_else(too_large);
         within_limit(declared.unwrap_or(0))?;
         let mut body = BytesMut::new();
         while let Some(chunk) = payload.next().await {
@@ -60,7 +59,7 @@ pub(crate) struct Json<T> {
 }
 
 impl<T: DeserializeOwned> Json<T> {
-    fn parse(Body(body): Body) -> Result<Self> {
+    pub(crate) fn parse(Body(body): Body) -> Result<Self> {
         let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
         let malformed = |cause: &dyn std::fmt::Display| {
             Problem::malformed("malformed_json", format!("The body is not a JSON object: {cause}."))

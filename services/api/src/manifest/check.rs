@@ -4,12 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use remit_domain::{
-    AgentSpec, BudgetSpec, BuiltIn, CredentialName, Definition, HookSpec, Manifest, MemberSpec, ModelSpec, Party, Per,
-    PolicySpec, PrincipalName, ScopeName, ScopeSettings, ScopeSpec, ToolSpec, Versioned, Who, did_you_mean, limits,
+    AgentSpec, BudgetSpec, BuiltIn, CredentialName, CredentialTerms, Definition, Endpoint, HeldBy, HookSpec, Manifest,
+    MemberSpec, ModelSpec, Party, Per, PolicySpec, PrincipalName, ScopeName, ScopeSettings, ScopeSpec, Versioned, Who,
+    did_you_mean, limits,
 };
 use remit_store::Configuration;
 
-use super::{examples, policies};
+use super::{examples, policies, tools::Toolset};
 use crate::http::{Fault, KeyPath};
 
 pub(crate) struct Refusal {
@@ -24,28 +25,27 @@ impl From<Fault> for Refusal {
     }
 }
 
-type Checked = Result<(), Fault>;
+pub(super) type Checked = Result<(), Fault>;
 
 /// The names that there would be.
-struct World<'a> {
+pub(super) struct World<'a> {
     parents: BTreeMap<ScopeName, ScopeName>,
-    scopes: Known<'a>,
+    pub(super) scopes: Known<'a>,
     models: Known<'a>,
-    tools: Known<'a>,
+    tools: &'a Toolset,
     agents: Known<'a>,
-    credentials: &'a BTreeSet<CredentialName>,
+    credentials: &'a BTreeMap<CredentialName, CredentialTerms>,
 }
 
-struct Known<'a> {
-    kind: &'static str,
-    names: BTreeSet<&'a str>,
+pub(super) struct Known<'a> {
+    pub(super) kind: &'static str,
+    pub(super) names: BTreeSet<&'a str>,
 }
 
 pub(crate) fn against(manifest: &Manifest, present: &Configuration, prune: bool) -> Result<(), Refusal> {
     let defined = &present.definitions;
     let models = merged(&defined.models, &manifest.models, prune);
-    let built_in = BuiltIn::specs();
-    let tools: Vec<&ToolSpec> = merged(&defined.tools, &manifest.tools, prune).into_iter().chain(&built_in).collect();
+    let (tools, agents) = (Toolset::new(defined, manifest, prune), merged(&defined.agents, &manifest.agents, prune));
     let nodes = manifest.scopes.iter().map(|scope| (scope.name.clone(), scope.node(None)));
     let parents: BTreeMap<_, _> =
         present.scopes.clone().into_iter().chain(nodes).filter_map(|(name, node)| Some((name, node.parent?))).collect();
@@ -54,11 +54,8 @@ pub(crate) fn against(manifest: &Manifest, present: &Configuration, prune: bool)
         parents,
         scopes: Known { kind: "scope", names: scopes.iter().map(ScopeName::as_str).collect() },
         models: Known { kind: "model", names: models.iter().map(|model| model.name()).collect() },
-        tools: Known { kind: "tool", names: tools.iter().map(|tool| tool.name()).collect() },
-        agents: Known {
-            kind: "agent",
-            names: merged(&defined.agents, &manifest.agents, prune).into_iter().map(Definition::name).collect(),
-        },
+        tools: &tools,
+        agents: Known { kind: "agent", names: agents.iter().map(|agent| agent.name()).collect() },
         credentials: &present.credentials,
     };
 
@@ -77,6 +74,9 @@ pub(crate) fn against(manifest: &Manifest, present: &Configuration, prune: bool)
     )?;
     each(&KeyPath::of("models"), &manifest.models, name, |model, path| world.model(model, &path))?;
     each(&KeyPath::of("tools"), &manifest.tools, name, |tool, path| world.tool(tool, &path))?;
+    each(&KeyPath::of("mcp_servers"), &manifest.mcp_servers, name, |server, path| world.server(server, &path))?;
+    tools.check_distinct()?;
+    tools.check_removals(defined, &agents, &merged(&defined.policies, &manifest.policies, prune))?;
     each(&KeyPath::of("agents"), &manifest.agents, name, |agent, path| world.agent(agent, &path))?;
     each(&KeyPath::of("policies"), &manifest.policies, name, |policy, path| world.policy(policy, &path))?;
     each(&KeyPath::of("hooks"), &manifest.hooks, name, |hook, path| world.hook(hook, &path))?;
@@ -88,9 +88,12 @@ pub(crate) fn against(manifest: &Manifest, present: &Configuration, prune: bool)
     check_prices(&models, &merged(&defined.budgets, &manifest.budgets, prune), manifest)?;
 
     // A stored policy can be broken only by a change to the tools.
-    let stored = if manifest.tools.is_empty() { &[][..] } else { &defined.policies };
-    policies::validate(manifest, &merged(stored, &manifest.policies, prune), &tools, &scopes)?;
-    Ok(examples::run(manifest, defined, &world.parents, prune)?)
+    let mut listed =
+        manifest.agents.iter().flat_map(|agent| &agent.tools).filter_map(|name| BuiltIn::named(name.as_str()));
+    let keeps_tools = manifest.tools.is_empty() && manifest.mcp_servers.is_empty() && listed.all(BuiltIn::is_reserved);
+    let policies = merged(if keeps_tools { &[] } else { &defined.policies }, &manifest.policies, prune);
+    policies::validate(manifest, &policies, &tools.in_use(&agents, &policies), &scopes, &tools.unlisted)?;
+    Ok(examples::run(manifest, defined, &world.parents, &tools, prune)?)
 }
 
 /// A model with no price would be free to a budget that counts money.
@@ -118,7 +121,7 @@ pub(super) fn merged<'a, T: Definition>(present: &'a [Versioned<T>], wanted: &'a
 }
 
 /// Checks each item of a list, and that no two have the same name.
-fn each<T>(
+pub(super) fn each<T>(
     list: &KeyPath,
     items: &[T],
     name: impl Fn(&T) -> String,
@@ -131,7 +134,7 @@ fn each<T>(
     })
 }
 
-fn ensure(holds: bool, path: KeyPath, message: impl Into<String>) -> Checked {
+pub(super) fn ensure(holds: bool, path: KeyPath, message: impl Into<String>) -> Checked {
     if holds { Ok(()) } else { Err(path.fault(message)) }
 }
 
@@ -147,6 +150,8 @@ pub(crate) fn check_member(member: &MemberSpec, path: KeyPath) -> Checked {
 pub(crate) fn check_settings(settings: &ScopeSettings, models: BTreeSet<&str>, path: &KeyPath) -> Checked {
     let models = Known { kind: "model", names: models };
     settings.models.iter().flatten().try_for_each(|model| models.has(Some(model), path.key("models")))?;
+    let is_short = settings.hosts.as_ref().is_none_or(|hosts| hosts.len() <= limits::HOSTS);
+    ensure(is_short, path.key("hosts"), format!("a list has up to {} hosts", limits::HOSTS))?;
     settings.max_steps.map_or(Ok(()), |steps| check_steps(steps, path))
 }
 
@@ -155,7 +160,7 @@ fn check_steps(steps: u32, path: &KeyPath) -> Checked {
 }
 
 impl Known<'_> {
-    fn has(&self, name: Option<impl AsRef<str>>, path: KeyPath) -> Checked {
+    pub(super) fn has(&self, name: Option<impl AsRef<str>>, path: KeyPath) -> Checked {
         match name.as_ref().map(AsRef::as_ref).filter(|name| !self.names.contains(name)) {
             Some(name) => {
                 Err(path.fault(format!("there is no {} `{name}`{}", self.kind, did_you_mean(name, &self.names))))
@@ -164,7 +169,7 @@ impl Known<'_> {
         }
     }
 
-    fn has_all(&self, names: &[impl AsRef<str>], path: &KeyPath) -> Checked {
+    pub(super) fn has_all(&self, names: &[impl AsRef<str>], path: &KeyPath) -> Checked {
         each(path, names, |name| name.as_ref().to_owned(), |name, path| self.has(Some(name), path))
     }
 }
@@ -196,37 +201,26 @@ impl World<'_> {
         let whole_route = model.base_url.url().path().trim_end_matches('/').ends_with("/chat/completions");
         ensure(!whole_route, path.key("base_url"), "leave out `/chat/completions`, which Remit adds")?;
         self.scopes.has_all(model.cleared_for.as_deref().unwrap_or_default(), &path.key("cleared_for"))?;
-        self.credential(model.credential.as_ref(), path)
-    }
-
-    fn tool(&self, tool: &ToolSpec, path: &KeyPath) -> Checked {
-        ensure(
-            tool.name.as_str().parse::<BuiltIn>().is_err(),
-            path.key("name"),
-            "that is a built-in tool; just list it in an agent's `tools`",
-        )?;
-        ensure(tool.runners() > 0, path.clone(), "the key `http` is missing; or give `a2a`, or `app: true`")?;
-        ensure(tool.runners() == 1, path.clone(), "a tool has only one of `http`, `a2a` and `app`")?;
-        ensure(
-            tool.a2a.is_none() || tool.is_untrusted(),
-            path.key("untrusted"),
-            "a remote agent's answers are always untrusted",
-        )?;
-        ensure(!tool.app || tool.credential.is_none(), path.key("credential"), "an app is never given a credential")?;
-        remit_kernel::check_input_schema(&tool.input)
-            .map_err(|error| path.key("input").pointer(&error.pointer).fault(error.message))?;
-        self.scopes.has(tool.source.as_ref(), path.key("source"))?;
-        self.scopes.has_all(&tool.cleared_for, &path.key("cleared_for"))?;
-        self.credential(tool.credential.as_ref(), path)
+        self.credential(model.credential.as_ref(), &model.base_url, HeldBy::User, path)
     }
 
     /// The message does not repeat the value, which may be a secret pasted in by mistake.
-    fn credential(&self, name: Option<&CredentialName>, path: &KeyPath) -> Checked {
-        let Some(name) = name.filter(|name| !self.credentials.contains(*name)) else { return Ok(()) };
-        let hint = did_you_mean(name.as_str(), self.credentials);
-        Err(path
-            .key("credential")
-            .fault(format!("no credential is stored under this name (see `remit credentials set`){hint}")))
+    pub(super) fn credential(
+        &self,
+        name: Option<&CredentialName>,
+        url: &Endpoint,
+        narrowest: HeldBy,
+        path: &KeyPath,
+    ) -> Checked {
+        let (Some(name), path) = (name, path.key("credential")) else { return Ok(()) };
+        let Some(terms) = self.credentials.get(name) else {
+            let hint = did_you_mean(name.as_str(), self.credentials.keys());
+            return Err(
+                path.fault(format!("no credential is stored under this name (see `remit credentials set`){hint}"))
+            );
+        };
+        ensure(terms.per <= narrowest, path.clone(), format!("this takes a credential per {narrowest}"))?;
+        ensure(terms.may_go_to(url.url()), path, format!("its `hosts` do not have {}", url.url().authority()))
     }
 
     fn agent(&self, agent: &AgentSpec, path: &KeyPath) -> Checked {
@@ -260,7 +254,7 @@ impl World<'_> {
         self.scopes.has_all(hook.cleared_for.as_deref().unwrap_or_default(), &path.key("cleared_for"))?;
         self.agents.has_all(hook.agents.as_deref().unwrap_or_default(), &path.key("agents"))?;
         self.tools.has_all(hook.tools.as_deref().unwrap_or_default(), &path.key("tools"))?;
-        self.credential(Some(&hook.credential), path)
+        self.credential(Some(&hook.credential), &hook.url, HeldBy::Tenant, path)
     }
 
     fn budget(&self, budget: &BudgetSpec, path: &KeyPath) -> Checked {

@@ -11,13 +11,14 @@ use remit_domain::{
 use remit_kernel::{Catalog, Rehearsal};
 use remit_platform::clock;
 
-use super::check::merged;
+use super::{check::merged, tools::Toolset};
 use crate::http::{Fault, KeyPath};
 
 pub(super) fn run(
     manifest: &Manifest,
     defined: &Definitions,
     parents: &BTreeMap<ScopeName, ScopeName>,
+    tools: &Toolset,
     prune: bool,
 ) -> Result<(), Fault> {
     let all = merged(&defined.policies, &manifest.policies, prune);
@@ -29,10 +30,9 @@ pub(super) fn run(
         }
         let definitions = Definitions {
             models: unversioned(merged(&defined.models, &manifest.models, prune)),
-            tools: unversioned(merged(&defined.tools, &manifest.tools, prune)),
             agents: unversioned(merged(&defined.agents, &manifest.agents, prune)),
             policies: unversioned(in_force.clone()),
-            ..Definitions::default()
+            ..tools.definitions.clone()
         };
         let catalog = Catalog::compile(definitions).map_err(|error| KeyPath::default().fault(error.to_string()))?;
         let mut directory = Directory::default();
@@ -45,17 +45,19 @@ pub(super) fn run(
             overrides: Arc::default(),
             now: clock::now(),
         };
-        tested.iter().try_for_each(|policy| run_policy(&rehearsal, policy, manifest))?;
+        tested.iter().try_for_each(|policy| run_policy(&rehearsal, policy, manifest, tools))?;
     }
     Ok(())
 }
 
-fn unversioned<T: Definition>(specs: Vec<&T>) -> Vec<Versioned<T>> {
+pub(super) fn unversioned<T: Definition>(specs: Vec<&T>) -> Vec<Versioned<T>> {
     specs.into_iter().map(|spec| Versioned { version: 0, spec: spec.clone() }).collect()
 }
 
-fn run_policy(rehearsal: &Rehearsal, policy: &PolicySpec, manifest: &Manifest) -> Result<(), Fault> {
-    for (place, example) in policy.examples.iter().enumerate() {
+fn run_policy(rehearsal: &Rehearsal, policy: &PolicySpec, manifest: &Manifest, tools: &Toolset) -> Result<(), Fault> {
+    for (place, example) in
+        policy.examples.iter().enumerate().filter(|(_, example)| !tools.awaits(&example.request.tool))
+    {
         let Some(failure) = failure(rehearsal, policy, example) else { continue };
         let name = example
             .name

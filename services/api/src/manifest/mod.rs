@@ -5,12 +5,13 @@ mod examples;
 mod locate;
 mod policies;
 mod source;
+mod tools;
 mod write;
 
 use actix_web::{HttpResponse, http::header::ETAG, web::Data};
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use remit_domain::{Change, Manifest};
+use remit_domain::{Change, ChangeKind, Manifest, ThingKind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
@@ -23,8 +24,9 @@ pub(crate) use self::{
 };
 use crate::{
     Api,
-    auth::Admin,
+    auth::{Admin, Caller},
     http::{Attempt, Body, Idempotency, Precondition, Problem, Query, Result},
+    inquiry, mcp_servers,
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -43,6 +45,9 @@ pub(crate) struct Options {
 struct Applied {
     dry_run: bool,
     changes: Vec<Change>,
+    /// About MCP servers, whose tools are known only once the manifest has been applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
 /// Create or replace the things that a manifest names. For admins.
@@ -77,12 +82,38 @@ pub(crate) async fn apply(
         Err(refusal) => Err(source.refuse(&refusal)),
     })
     .await?;
-    let mut applied = Applied { dry_run, changes: tx.apply(&present, &manifest, prune, admin.actor()).await? };
+    let changes = tx.apply(&present, &manifest, prune, admin.actor()).await?;
+    let mut applied = Applied { dry_run, changes, warnings: Vec::new() };
     match before.filter(|_| dry_run) {
         Some(before) => write::add_diffs(&mut applied.changes, &before, &tx.manifest().await?)?,
-        None => memo.commit(tx, serde_json::json!(applied)).await?,
+        None => {
+            memo.commit(tx, serde_json::json!(applied)).await?;
+            // The manifest is applied, whatever comes of this.
+            applied.warnings = await_servers(&api, &admin, manifest, &applied.changes).await.unwrap_or_default();
+        }
     }
     Ok(HttpResponse::Ok().json(applied))
+}
+
+/// So that a run which follows at once has their tools. What named those tools can only now be checked.
+async fn await_servers(api: &Api, admin: &Caller, manifest: Manifest, changes: &[Change]) -> Result<Vec<String>> {
+    let is_new = |name: &str| {
+        changes
+            .iter()
+            .any(|one| one.kind == ThingKind::McpServer && one.change != ChangeKind::Removed && one.name == name)
+    };
+    let servers = Vec::from_iter(manifest.mcp_servers.iter().filter(|server| is_new(server.name.as_str())));
+    let (mut warnings, deadline) = (Vec::new(), tokio::time::Instant::now() + inquiry::PATIENCE);
+    if servers.is_empty() {
+        return Ok(warnings);
+    }
+    for server in servers {
+        warnings.extend(mcp_servers::warnings(api, admin.tenant(), server, deadline).await?);
+    }
+    let present = api.store.begin(admin.tenant()).await?.configuration().await?;
+    let refusal = off_thread(move || Ok(against(&manifest, &present, false).err())).await?;
+    warnings.extend(refusal.map(|refusal| format!("Now that the tools are known, {}", refusal.fault)));
+    Ok(warnings)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -126,6 +157,11 @@ pub(crate) async fn get_manifest_schema() -> HttpResponse {
 /// JSON or YAML, read as a manifest is. The error says what is wrong, and where.
 pub fn read_document(bytes: &[u8]) -> Result<Value, String> {
     Source::decode(bytes).and_then(|source| source.document()).map_err(|problem| problem.to_string())
+}
+
+/// As YAML.
+pub fn write_document(document: &Value) -> Result<String, String> {
+    write::yaml(document).map_err(|problem| problem.to_string())
 }
 
 fn tag(manifest: &Value) -> String {

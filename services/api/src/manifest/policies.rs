@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use remit_domain::{Manifest, PolicySpec, ScopeName, ToolSpec};
+use remit_domain::{Manifest, PolicySpec, ScopeName, ServerName, ToolSpec};
 use remit_policy::{PolicyError, Validator};
 
 use super::Refusal;
@@ -13,8 +13,10 @@ pub(super) fn validate(
     policies: &[&PolicySpec],
     tools: &[&ToolSpec],
     scopes: &BTreeSet<ScopeName>,
+    unlisted: &[ServerName],
 ) -> Result<(), Refusal> {
     let checked = Validator::new(tools, scopes)
+        .map(|validator| validator.awaiting(unlisted.iter().collect()))
         .and_then(|validator| policies.iter().try_for_each(|policy| validator.policy(policy)));
     checked.map_err(|error| refusal(manifest, &error))
 }

@@ -43,7 +43,7 @@ impl Caller {
         )))
     }
 
-    fn must_manage(&self, scope: &ScopeName) -> Result<()> {
+    pub(crate) fn must_manage(&self, scope: &ScopeName) -> Result<()> {
         self.must_see(scope)?;
         if self.manages(scope) {
             Ok(())

@@ -77,7 +77,11 @@ pub(crate) async fn ask_aside(
                 .filter(|entry| reading.clearance.covers(&entry.provenance.label));
             let input = entry.and_then(|entry| {
                 let schema_bytes = entry.schema().map_or(0, str::len).try_into().ok()?;
-                Some(Input { text: entry.text()?.clone(), label: Some(entry.provenance.label.clone()), schema_bytes })
+                Some(Input {
+                    label: Some(entry.provenance.label.clone()),
+                    schema_bytes,
+                    ..Input::plain(entry.text()?.clone())
+                })
             });
             let input = input.ok_or_else(|| {
                 Problem::conflict(

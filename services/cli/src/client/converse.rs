@@ -36,6 +36,12 @@ pub(crate) struct Run {
     /// A file to upload to your personal scope, and attach; may be repeated
     #[arg(long)]
     attach: Vec<PathBuf>,
+    /// A file to put in the agent's workspace; may be repeated
+    #[arg(long)]
+    file: Vec<PathBuf>,
+    /// A folder to save the files in that the agent shares
+    #[arg(long, value_name = "FOLDER")]
+    save: Option<PathBuf>,
 }
 
 /// What to do when a call asks for an approval.
@@ -53,9 +59,10 @@ pub(crate) struct Conversation {
     pub(crate) session: SessionId,
     events: Events,
     approving: Approving,
+    artifacts: Vec<Value>,
 }
 
-pub(super) async fn run(api: Api, Run { place, text, attach }: Run) -> Result<ExitCode> {
+pub(super) async fn run(api: Api, Run { place, text, attach, file, save }: Run) -> Result<ExitCode> {
     let text =
         if text == "-" { io::read_to_string(io::stdin()).context("standard input is not UTF-8 text")? } else { text };
     let approving =
@@ -64,8 +71,17 @@ pub(super) async fn run(api: Api, Run { place, text, attach }: Run) -> Result<Ex
     for file in &attach {
         attachments.push(super::manage::upload(&api, file, None, false).await?["id"].take());
     }
-    let completed =
-        place.enter(api, approving).await?.start(&json!({"input": text, "attachments": attachments})).await?;
+    for file in &file {
+        attachments.push(super::manage::upload_file(&api, file).await?["id"].take());
+    }
+    let mut conversation = place.enter(api, approving).await?;
+    let completed = conversation.start(&json!({"input": text, "attachments": attachments})).await?;
+    for (folder, artifact) in
+        save.iter().flat_map(|folder| conversation.artifacts.iter().map(move |artifact| (folder, artifact)))
+    {
+        let place = super::manage::download_file(&conversation.api, artifact, folder).await?;
+        Narrator::default().note("saved", &place.display().to_string())?;
+    }
     Ok(if completed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -103,7 +119,7 @@ impl Place {
 impl Conversation {
     pub(crate) async fn join(api: Api, session: &Value, approving: Approving) -> Result<Self> {
         let session = plain(&session["id"]).parse()?;
-        Ok(Self { events: Events::open(api.clone(), session).await?, api, session, approving })
+        Ok(Self { events: Events::open(api.clone(), session).await?, api, session, approving, artifacts: Vec::new() })
     }
 
     /// Starts a run and shows it to its end. True if it completed.
@@ -132,8 +148,12 @@ impl Conversation {
                     narrator.entry(&data)?;
                     if data["kind"] == "tool_call" && data["content"]["decision"] == "ask" {
                         self.settle(&data, &mut narrator).await?;
-                    } else if data["kind"] == "tool_call" && data["content"]["expires_at"].is_string() {
+                    } else if (data["kind"] == "tool_call" || data["kind"] == "tool_question")
+                        && data["content"]["expires_at"].is_string()
+                    {
                         self.answer(&data, &mut narrator).await?;
+                    } else if data["kind"] == "run_ended" {
+                        self.artifacts = data["content"]["artifacts"].as_array().cloned().unwrap_or_default();
                     }
                 }
                 "ended" => {
@@ -209,6 +229,12 @@ impl Conversation {
             return Ok(());
         };
         narrator.note("question", &plain(&question["question"]))?;
+        if question["schema"].is_object() {
+            narrator.note(
+                "",
+                &format!("{} asks, and takes {}", plain(&question["tool"]), plain(&question["schema"]["properties"])),
+            )?;
+        }
         let typed = match &mut self.approving {
             Approving::AtTheKeyboard(keyboard) => {
                 keyboard.ask("  Answer: ").await.filter(|line| !line.trim().is_empty())

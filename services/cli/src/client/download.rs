@@ -25,7 +25,9 @@ pub(crate) async fn save(api: &Api, request: RequestBuilder, file: Option<&Path>
         return copy(api.send(request).await?, &mut out, None).await;
     }
     let mut partial = NamedTempFile::new_in(file.parent().unwrap_or(file)).with_context(unwritable)?;
-    copy(api.send(request).await?, &mut partial, Some(Progress::new("records"))).await?;
+    let response = api.send(request).await?;
+    let progress = response.content_length().is_none().then(|| Progress::new("records"));
+    copy(response, &mut partial, progress).await?;
     partial.persist(file).map(drop).with_context(unwritable)
 }
 

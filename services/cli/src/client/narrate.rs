@@ -35,7 +35,10 @@ impl Narrator {
                 self.note("model", &format!("{}{discard}", field("message")))
             }
             "tool_call" => {
-                let verdict = if content["attempt"].as_u64() > Some(1) { "retry".into() } else { field("decision") };
+                let verdict = match content["attempt"].as_u64() {
+                    Some(2..) => "retry".into(),
+                    _ => field(if content["follow_up"].is_string() { "follow_up" } else { "decision" }),
+                };
                 self.note(&verdict, &format!("{} {}", field("tool"), field("args")))?;
                 if content["decision"] == "allow" { Ok(()) } else { self.note("", &field("reason")) }
             }
@@ -50,6 +53,7 @@ impl Narrator {
                 "pending",
                 &format!("{} {}: give its result with `remit runs supply`", field("tool"), field("call")),
             ),
+            "connection" => self.note(&field("decision"), &format!("a connection to {}", field("to"))),
             "tool_pending" => self.note("pending", &field("tool")),
             "tool_result" if content["outcome"] != "not_run" => {
                 let text = field("text");

@@ -1,4 +1,5 @@
-//! The example company's systems: its tools, and a scripted model that knows how to settle an invoice.
+//! The example company's systems: its tools, and a scripted model that knows how to settle an invoice
+//! and fill an expense report.
 
 use anyhow::{Context, Result};
 use remit_scripted::{Answer, Outside, Reply, Seen};
@@ -45,6 +46,17 @@ fn clerk(request: &Value) -> Reply {
     };
     let say = |text: &str| Reply::say(format!("[scripted model] {text}"));
 
+    if word("EXPENSE").is_some() {
+        return match results.as_slice() {
+            [] => Reply::call(
+                "write",
+                json!({"path": "fill.py", "text": include_str!("../../../../examples/expenses/fill.py")}),
+            ),
+            [_] => Reply::call("shell", json!({"command": "python3 fill.py"})),
+            [_, ran] if ran.contains("receipts come to") => Reply::call("share_file", json!({"path": "report.csv"})),
+            [_, ran, ..] => say(ran.trim()),
+        };
+    }
     if word("PAYROLL").is_some() {
         let is_offered =
             request["tools"].as_array().into_iter().flatten().any(|tool| tool["function"]["name"] == "read_payroll");

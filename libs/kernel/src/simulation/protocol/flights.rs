@@ -74,6 +74,7 @@ impl Flights {
 fn answer(act: &Act, dice: &mut StdRng) -> Report {
     let fails = dice.random_ratio(1, 10);
     match act {
+        Act::Connect(_) => unreachable!("no simulated command knocks"),
         Act::Model(_) if fails => {
             Report::Model(ModelReport::Failed { cause: "busy".into(), fault: ModelFault::Transient, begun: false })
         }
@@ -85,7 +86,7 @@ fn answer(act: &Act, dice: &mut StdRng) -> Report {
                 name: if dice.random() { "post" } else { TOOLS.choose(dice).unwrap() }.into(),
                 arguments: r#"{"question":"Why?"}"#.into(),
             };
-            let content = Content { text: "Well.".into(), calls: (0..count).map(call).collect() };
+            let content = Content::with_calls("Well.", (0..count).map(call).collect());
             Report::Model(ModelReport::Replied { content, stop: Stop::Done, usage: Usage::default() })
         }
         Act::Tool(_) if fails => Report::Tool(ToolReport::Lost("No answer came.".into())),

@@ -1,4 +1,4 @@
-//! `remit agents`, `tools`, `models`, `policies`, `hooks` and `budgets`.
+//! `remit agents`, `tools`, `mcp-servers`, `models`, `policies`, `hooks` and `budgets`.
 
 use std::{
     io::{self, Write},
@@ -87,6 +87,7 @@ impl Definitions {
             "agents" => &["spec.scope", "spec.engine", "spec.model"],
             "tools" => &["spec.effect", "spec.source", "spec.external"],
             "model-definitions" => &["spec.model", "spec.base_url"],
+            "mcp-servers" => &["spec.effect", "spec.source", "spec.url", "spec.command"],
             "policies" => &["spec.scope"],
             "hooks" => &["spec.on", "spec.on_failure", "spec.url"],
             _ => &["spec.per", "spec.only", "spec.period", "spec.tokens", "spec.money", "spec.steps"],

@@ -44,7 +44,13 @@ impl Apply {
         let request = api.request(Method::POST, "/v1/apply").query(&[("dry_run", self.dry_run), ("prune", self.prune)]);
         let request = self.if_match.add_to(request).body(read(&self.file)?);
         let applied = api.json(request).await.with_context(|| self.file.display().to_string())?;
-        Ok(if self.format.json { self.format.table(&[], changes(&applied)) } else { print_changes(&applied) }?)
+        if self.format.json { self.format.table(&[], changes(&applied)) } else { print_changes(&applied) }?;
+        applied["warnings"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .for_each(|warning| eprintln!("warning: {}", plain(warning)));
+        Ok(())
     }
 }
 

@@ -1,11 +1,16 @@
 //! The commands that are each one route of the API.
 
 mod approvals;
+mod connect;
 mod controls;
+mod credentials;
 mod definitions;
 mod documents;
+mod files;
+mod import;
 mod lifecycle;
 mod manifest;
+mod mcp_servers;
 mod people;
 mod policy;
 mod scim;
@@ -15,24 +20,26 @@ mod tenants;
 mod webhooks;
 
 use std::{
-    io::{self, IsTerminal, Read},
+    io::{self, Read},
     path::Path,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Subcommand;
-use remit_domain::CredentialName;
 use serde_json::{Value, json};
 
-pub(super) use self::documents::upload;
 pub(crate) use self::manifest::print_changes;
 use self::{
     approvals::{Approvals, Grants, Questions},
     controls::{Stops, Usage},
+    credentials::{Connections, Credentials},
     definitions::Definitions,
     documents::Documents,
+    files::Files,
+    import::Import,
     lifecycle::{Erasures, Export, Holds},
     manifest::{Apply, Get},
+    mcp_servers::McpServers,
     people::{Principals, Scopes},
     policy::{Replay, Simulate, Verdicts},
     scim::Scim,
@@ -40,6 +47,10 @@ use self::{
     sessions::{Runs, Sessions},
     tenants::Tenants,
     webhooks::Webhooks,
+};
+pub(super) use self::{
+    documents::upload,
+    files::{download_file, upload_file},
 };
 use super::{Api, Format, print::object};
 
@@ -57,6 +68,11 @@ pub(crate) enum Command {
     /// List, show, change and restore tools
     #[command(subcommand)]
     Tools(Definitions),
+    /// Define MCP servers, and review their tools
+    #[command(subcommand)]
+    McpServers(McpServers),
+    /// Print a manifest with a tool for each operation of an OpenAPI document
+    Import(Import),
     /// List, show, change and restore models
     #[command(subcommand)]
     Models(Definitions),
@@ -86,6 +102,12 @@ pub(crate) enum Command {
     /// Store the secrets of models, tools and hooks, for admins
     #[command(subcommand)]
     Credentials(Credentials),
+    /// Connect your own accounts, for the tools that act as you
+    #[command(subcommand)]
+    Connections(Connections),
+    /// Upload files for a workspace, and download what agents share
+    #[command(subcommand)]
+    Files(Files),
     /// Show who your token speaks for, and their roles
     Me,
     /// Manage scopes and their members, for their admins
@@ -142,24 +164,6 @@ pub(crate) enum Command {
     Openapi,
 }
 
-#[derive(Subcommand)]
-pub(crate) enum Credentials {
-    /// Store the secret that is on standard input
-    Set {
-        name: CredentialName,
-        /// The header to send it in; by default Authorization
-        #[arg(long)]
-        header: Option<String>,
-        /// What goes before it; by default "Bearer " in Authorization, and nothing elsewhere
-        #[arg(long)]
-        prefix: Option<String>,
-    },
-    /// List them, without their secrets
-    List(Format),
-    /// Delete one that nothing names
-    Delete { name: CredentialName },
-}
-
 pub(super) async fn run(command: Command) -> Result<()> {
     let api = Api::signed_in;
     match command {
@@ -168,6 +172,10 @@ pub(super) async fn run(command: Command) -> Result<()> {
         Command::Schema => Ok(object(&remit_api::manifest_schema())?),
         Command::Agents(command) => command.run(api().await?, "agents").await,
         Command::Tools(command) => command.run(api().await?, "tools").await,
+        Command::McpServers(command) => command.run(api().await?).await,
+        Command::Import(command) => command.run(),
+        Command::Connections(command) => command.run(api().await?).await,
+        Command::Files(command) => command.run(api().await?).await,
         Command::Models(command) => command.run(api().await?, "model-definitions").await,
         Command::Policies(command) => command.run(api().await?, "policies").await,
         Command::Hooks(command) => command.run(api().await?, "hooks").await,
@@ -205,26 +213,6 @@ pub(super) async fn run(command: Command) -> Result<()> {
             Ok(object(&api.get("/readyz").await?)?)
         }
         Command::Openapi => Ok(object(&json!(remit_api::openapi()))?),
-    }
-}
-
-impl Credentials {
-    async fn run(self, api: Api) -> Result<()> {
-        match self {
-            Self::Set { name, header, prefix } => {
-                ensure!(
-                    !io::stdin().is_terminal(),
-                    "pipe the secret in, so that it is not shown: printenv MY_KEY | remit credentials set {name}"
-                );
-                let body = json!({"secret": io::read_to_string(io::stdin())?, "header": header, "prefix": prefix});
-                object(&api.put(&format!("/v1/credentials/{name}"), &body).await?)?;
-            }
-            Self::List(format) => {
-                format.table(&["name", "header", "prefix", "updated_at"], &api.list("/v1/credentials", &[]).await?)?
-            }
-            Self::Delete { name } => api.delete(&format!("/v1/credentials/{name}")).await?,
-        }
-        Ok(())
     }
 }
 

@@ -1,0 +1,79 @@
+//! Which tools a model is shown, and which it may call.
+
+use std::{collections::HashSet, sync::Arc};
+
+use remit_domain::{BuiltIn, FileRole, ToolSpec, limits};
+
+use super::Passage;
+use crate::{
+    Message,
+    catalog::Tool,
+    journal::{Call, Workspace},
+    transcript::Transcript,
+};
+
+impl Passage<'_> {
+    /// The agent's tools that it has the permission for, whose results the whole audience may read, and that are not stopped.
+    pub(super) fn offered(&self, workspace: &Workspace) -> impl Iterator<Item = &Arc<Tool>> {
+        let has_workspace = workspace.provenance.as_ref().is_none_or(|held| self.admits(&held.label));
+        self.standing.tools.iter().filter(move |tool| {
+            let spec = &tool.spec;
+            spec.permission() <= self.agent.permission
+                && (has_workspace || !spec.in_workspace())
+                && self.admits(&self.label_of_results(spec))
+                && self.stopped(spec).is_none()
+        })
+    }
+
+    /// The tool that the call names, if the agent may call it.
+    pub(crate) fn tool_of(&self, call: &Call) -> Option<&Tool> {
+        let (name, own) = (&*call.request.name, || self.standing.tools.iter());
+        let unlisted = || BuiltIn::named(name).filter(|tool| matches!(tool, BuiltIn::ReadResult | BuiltIn::FindTools));
+        let found =
+            own().find(|tool| tool.spec.name.as_str() == name).or_else(|| own().find(|tool| tool.for_model == name));
+        found.or_else(|| self.gate.catalog.built_in(unlisted()?)).map(|tool| &**tool)
+    }
+
+    /// With too many, it gets the built-in ones, a search, and those that it has lately found or called in `messages`.
+    pub(super) fn shown(
+        &self,
+        workspace: &Workspace,
+        transcript: &Transcript,
+        messages: &[Message],
+    ) -> Vec<Arc<ToolSpec>> {
+        let (catalog, mut tools) = (&self.gate.catalog, Vec::from_iter(self.offered(workspace)));
+        if tools.len() > limits::SHOWN_TOOLS
+            && let Some(search) = catalog.built_in(BuiltIn::FindTools)
+        {
+            let known = lately_named(messages);
+            tools.retain(|tool| tool.spec.built_in().is_some() || known.contains(tool.for_model.as_str()));
+            tools.push(search);
+        }
+        if transcript.files(&self.standing.clearance).any(|kept| kept.file.role == FileRole::Result) {
+            tools.extend(catalog.built_in(BuiltIn::ReadResult));
+        }
+        let mut names = HashSet::new();
+        tools.into_iter().filter(|tool| names.insert(&tool.for_model)).map(|tool| tool.spec.clone()).collect()
+    }
+}
+
+/// Each line of a search's result starts with a tool's name and a colon.
+fn lately_named(messages: &[Message]) -> HashSet<&str> {
+    let (mut searches, mut names) = (HashSet::new(), Vec::new());
+    for message in messages {
+        match message {
+            Message::Assistant { calls, .. } => {
+                searches.extend(
+                    calls.iter().filter(|call| &*call.name == BuiltIn::FindTools.as_str()).map(|call| &call.id),
+                );
+                names.extend(calls.iter().map(|call| &*call.name));
+            }
+            Message::Tool { call, text, .. } if searches.contains(call) => {
+                names.extend(text.lines().filter_map(|line| Some(line.split_once(':')?.0)));
+            }
+            Message::Tool { .. } | Message::User(..) => {}
+        }
+    }
+    let mut latest = HashSet::new();
+    names.into_iter().rev().filter(|name| latest.insert(*name)).take(limits::SHOWN_TOOLS).collect()
+}

@@ -1,0 +1,60 @@
+//! The session's workspace, as far as the journal knows it: its label, and which call saved it last.
+
+use std::{borrow::Cow, sync::Arc};
+
+use remit_domain::{Entry, FileRef, Provenance, Seq};
+
+use super::Call;
+
+#[derive(Debug, Default)]
+pub(crate) struct Workspace {
+    /// Of everything that has gone into it. It only grows.
+    pub(crate) provenance: Option<Arc<Provenance>>,
+    pub(crate) after: Option<Seq>,
+    /// Inputs with files, until a model has heard them. By then they have passed the hooks.
+    unheard: Vec<Entry>,
+    /// They go in with the next call.
+    attachments: Vec<FileRef>,
+}
+
+impl Workspace {
+    pub(super) fn attach(&mut self, input: &Entry) {
+        self.unheard.extend((!input.files().is_empty()).then(|| input.clone()));
+    }
+
+    pub(super) fn let_in(&mut self, model_call: &Entry) {
+        let is_heard = |input: &mut Entry| model_call.provenance.label.includes(&input.provenance.label);
+        for input in self.unheard.extract_if(.., is_heard).collect::<Vec<_>>() {
+            self.absorb(&input);
+            self.attachments.extend_from_slice(input.files());
+        }
+    }
+
+    /// A hook has refused the message that they came with.
+    pub(super) fn detach(&mut self, input: Seq) {
+        self.unheard.retain(|entry| entry.seq != input);
+    }
+
+    pub(super) fn save(&mut self, result: &Entry, intent: Option<Seq>) {
+        self.absorb(result);
+        self.after = intent;
+        self.attachments.clear();
+    }
+
+    fn absorb(&mut self, entry: &Entry) {
+        Arc::make_mut(self.provenance.get_or_insert_with(|| entry.provenance.clone())).absorb(&entry.provenance);
+    }
+
+    pub(crate) fn attachments(&self) -> Vec<FileRef> {
+        self.attachments.clone()
+    }
+
+    /// A call that runs in the workspace can read all of it, and so is made from it.
+    pub(super) fn around<'a>(&self, call: &'a Call) -> Cow<'a, Call> {
+        let mut call = Cow::Borrowed(call);
+        if let Some(held) = &self.provenance {
+            Arc::make_mut(&mut call.to_mut().provenance).absorb(held);
+        }
+        call
+    }
+}
