@@ -53,6 +53,7 @@ services:
       test: [CMD, remit, health]
       interval: 10s
 
+  # It cannot start a sandbox as it is. docs/deploy.md has the override that lets it.
   worker:
     <<: *service
     command: [worker]

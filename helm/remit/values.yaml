@@ -90,6 +90,38 @@ worker:
     limits: { memory: 2Gi }
   pod: {}
 
+# A pool of workers that can start sandboxes. Without it, tools that need one refuse. Its pods do not meet the
+# restricted Pod Security level: see docs/deploy.md. They have the worker's Secrets, drainSeconds and settings.
+sandbox:
+  enabled: false
+  # The Dockerfile's target "sandbox". By default, image.repository, and the other pods' tag with -sandbox after it.
+  image: { repository: "", tag: "", digest: "" }
+  # These go over worker.settings. It also takes REMIT_SANDBOX_PROCESSES, and REMIT_SANDBOX_MOUNTS for the image's folders.
+  settings:
+    REMIT_SANDBOXES: 4
+    REMIT_SANDBOX_MEMORY_MB: 1024
+    REMIT_SANDBOX_DISK_MB: 256
+  # Each is mounted read-only and added to REMIT_SANDBOX_MOUNTS, so every tenant can read it. Each has a path, and a
+  # persistentVolumeClaim, a configMap or an image: { path: /opt/tools, persistentVolumeClaim: { claimName: tools } }
+  volumes: []
+  # A runtime's default profiles forbid new namespaces and mounts. To use one of your own that is on the nodes:
+  # { type: Localhost, localhostProfile: NAME }. On nodes without AppArmor, the second may be null.
+  seccompProfile: { type: Unconfined }
+  appArmorProfile: { type: Unconfined }
+  # Where SELinux is enforced, a type that may mount, such as container_engine_t.
+  seLinuxType: ""
+  # Its runtime must support pods with hostUsers: false.
+  runtimeClassName: ""
+  replicas: 2
+  autoscaling: { enabled: true, maxReplicas: 4, cpuPercent: 70, metrics: [] }
+  maxUnavailable: 1
+  # Unless you set memory, it is REMIT_SANDBOXES * (MEMORY_MB + 2 * DISK_MB), and for the worker itself 256Mi more in
+  # the request and 2Gi more in the limit. A command has no limit on CPU but the pod's.
+  resources:
+    requests: { cpu: 2 }
+    limits: { cpu: 4 }
+  pod: {}
+
 # It also takes databaseCertSecret, natsCertSecret and natsCredsSecret, as the API does.
 audit:
   # Required, with the keys database-url, nats-url and audit-keys.
@@ -107,7 +139,7 @@ audit:
 # In an IPv6 cluster, "[::]".
 listenOn: 0.0.0.0
 
-# Set it to null where the platform assigns ids, as OpenShift does.
+# Set it to null where the platform assigns ids, as OpenShift does. A sandbox pod usually has no id above 65535.
 userId: 65532
 
 service:
@@ -154,6 +186,8 @@ networkPolicy:
           - ipBlock: { cidr: "2000::/3" }
         ports: [{ port: 443 }]
     worker: *public
+    # The sandbox pool has the worker's rules and these. Its commands connect through the worker's process.
+    sandbox: []
 
 # The first two need the Prometheus Operator. Give each the labels by which your Prometheus or Grafana selects it.
 monitoring:

@@ -5,7 +5,19 @@ import { before, describe, test } from "node:test";
 
 import { python } from "./harness/python.mjs";
 import { root } from "./harness/stack.mjs";
-import { chart, guideValues, helm, merge, parseAll, pick, podOf, render, SERVICES, succeed } from "./harness/tools.mjs";
+import {
+  block,
+  chart,
+  guideValues,
+  helm,
+  merge,
+  parseAll,
+  pick,
+  podOf,
+  render,
+  SERVICES,
+  succeed,
+} from "./harness/tools.mjs";
 
 const COMPONENTS = [...SERVICES, "migrate"];
 const read = (...path) => readFileSync(join(...path), "utf8");
@@ -58,6 +70,37 @@ const EVERYTHING = merge(
     },
   },
 );
+const POOL = parseAll(block("Sandboxes", "yaml"))[0];
+const pool = (sandbox) => merge(POOL, { sandbox });
+const EVERYTHING_AND_POOL = merge(EVERYTHING, {
+  worker: { settings: { REMIT_WORKER_RUNS: 900 } },
+  sandbox: {
+    enabled: true,
+    image: { repository: "images.example.com/tools", digest: `sha256:${"1".repeat(64)}` },
+    settings: {
+      REMIT_SANDBOXES: 10,
+      REMIT_SANDBOX_MEMORY_MB: 512,
+      REMIT_SANDBOX_DISK_MB: 100,
+      REMIT_SANDBOX_PROCESSES: 64,
+      REMIT_SANDBOX_MOUNTS: "/opt/node",
+      REMIT_WORKER_RUNS: 50,
+    },
+    volumes: [
+      { path: "/opt/tools", persistentVolumeClaim: { claimName: "tools" } },
+      { path: "/var/lib/notes", configMap: { name: "notes" } },
+      { path: "/opt/go", image: { reference: "images.example.com/go:1" } },
+    ],
+    seccompProfile: { type: "Localhost", localhostProfile: "bwrap.json" },
+    appArmorProfile: { type: "Localhost", localhostProfile: "bwrap" },
+    seLinuxType: "container_engine_t",
+    runtimeClassName: "crun",
+    replicas: 3,
+    autoscaling: { maxReplicas: 9 },
+    maxUnavailable: 2,
+    pod: { ...pod, nodeSelector: { pool: "sandbox" } },
+  },
+  networkPolicy: { outbound: { sandbox: outbound("packages") } },
+});
 const fixed = { autoscaling: { enabled: false } };
 const LEAST = {
   authorities: { postgresSecret: "", natsSecret: "", redisSecret: "" },
@@ -70,19 +113,23 @@ const LEAST = {
 
 const settingsOf = (resources, component) =>
   Object.fromEntries(podOf(resources, component).spec.containers[0].env.map(({ name, value }) => [name, value]));
+const isOfPool = ({ metadata }) => metadata.labels["app.kubernetes.io/component"] === "sandbox";
 const selects = ({ matchLabels }, { metadata }) =>
   Object.entries(matchLabels).every(([key, value]) => metadata.labels[key] === value);
 
 describe("the Helm chart", () => {
-  let usual, everything, least;
+  let usual, everything, least, pooled, everythingPooled;
   before(async () => {
     usual = await render();
-    everything = await render(EVERYTHING, "a-release-with-the-longest-name-that-helm-will-accept");
+    const longest = "a-release-with-the-longest-name-that-helm-will-accept";
+    everything = await render(EVERYTHING, longest);
+    pooled = await render(POOL);
+    everythingPooled = await render(EVERYTHING_AND_POOL, longest);
     least = await render(LEAST, "1234");
   });
 
   test("passes helm lint", async () => {
-    for (const values of [{}, EVERYTHING, LEAST]) {
+    for (const values of [{}, EVERYTHING, LEAST, POOL, EVERYTHING_AND_POOL]) {
       const { status, output } = await helm(["lint", "--strict", chart], merge(guideValues, values));
       assert.equal(status, 0, output);
     }
@@ -103,7 +150,8 @@ describe("the Helm chart", () => {
     const builtIn = (resources) => resources.filter((it) => !it.apiVersion.startsWith("monitoring.coreos.com/"));
     for (const [version, resources] of [
       ["1.30", builtIn([...usual, ...everything, ...least])],
-      ["1.37", builtIn(everything)],
+      ["1.33", [...pooled, ...everythingPooled].filter(isOfPool)],
+      ["1.37", builtIn([...everything, ...everythingPooled.filter(isOfPool)])],
     ]) {
       // A kind that it has no schema for is only a warning, so the passes are counted.
       const report = await validate(version, resources);
@@ -113,7 +161,7 @@ describe("the Helm chart", () => {
       validate("1.30", [merge(pick(usual, "Job", "migrate"), { spec: { backofLimit: 1 } })]),
       /backofLimit/,
     );
-    for (const { metadata } of everything) assert.ok(metadata.name.length <= 63, metadata.name);
+    for (const { metadata } of everythingPooled) assert.ok(metadata.name.length <= 63, metadata.name);
   });
 
   test("with no values, names each one that is required", async () => {
@@ -151,6 +199,29 @@ describe("the Helm chart", () => {
       { networkPolicy: { outbound: { api: [{ to: [], ports: [{ port: 1 }] }] } } },
       /api\/0\/to'/,
     ],
+    [
+      "workers that wait for no pool",
+      { worker: { settings: { REMIT_SANDBOXES: 0 } } },
+      /'REMIT_SANDBOXES' not allowed/,
+    ],
+    ["a pool with no sandboxes", pool({ settings: { REMIT_SANDBOXES: 0 } }), /'\/sandbox\/settings\/REMIT_SANDBOXES'/],
+    ["a pool with no pods", pool({ ...fixed, replicas: 0 }), /'\/sandbox\/replicas'/],
+    ["a pool that is not pinned as the rest is", { ...POOL, image: EVERYTHING.image }, /set sandbox\.image\.digest/],
+    ["a profile that stops bubblewrap", pool({ seccompProfile: { type: "RuntimeDefault" } }), /seccompProfile\/type'/],
+    ["a profile with no name", pool({ appArmorProfile: { type: "Localhost" } }), /'localhostProfile'/],
+    ["a Secret for sandboxes", pool({ volumes: [{ path: "/opt/a", secret: {} }] }), /'secret' not allowed/],
+    ["a node's folder for sandboxes", pool({ volumes: [{ path: "/opt/a", hostPath: {} }] }), /'hostPath' not allowed/],
+    ["a volume with no source", pool({ volumes: [{ path: "/opt/a" }] }), /'\/sandbox\/volumes\/0'/],
+    [
+      "a volume among the credentials",
+      pool({ volumes: [{ path: "/etc/remit", configMap: {} }] }),
+      /cannot be a sandbox's mount/,
+    ],
+    ...["/", "/etc/remit", "/opt/../etc/", "//run/secrets", "/var", "/var/run", "/proc/1/root", "opt"].map((path) => [
+      `${path} as a sandbox's mount`,
+      pool({ settings: { REMIT_SANDBOX_MOUNTS: `/opt/a,${path}` } }),
+      /cannot be a sandbox's mount/,
+    ]),
   ]) {
     test(`refuses ${what}`, async () => {
       const { status, stderr } = await helm(["template", chart], merge(guideValues, values));
@@ -188,8 +259,8 @@ describe("the Helm chart", () => {
       names.match(/\w+/g).map((name) => (secret ? `${name}_FILE` : name)),
     );
     const { properties } = JSON.parse(read(chart, "values.schema.json"));
-    const given = SERVICES.flatMap((name) =>
-      Object.keys({ ...settingsOf(everything, name), ...properties[name].properties.settings.properties }),
+    const given = [...SERVICES, "sandbox"].flatMap((name) =>
+      Object.keys({ ...settingsOf(everythingPooled, name), ...properties[name].properties.settings.properties }),
     );
     const ours = (names) => new Set(names.filter((name) => name.startsWith("REMIT_")));
     assert.deepEqual(ours(given), ours(documented));
@@ -197,8 +268,8 @@ describe("the Helm chart", () => {
     assert.equal(settingsOf(everything, "audit").REMIT_TRACE_RATIO, "0.25");
   });
 
-  test("runs every pod as the restricted standard asks, with a read-only root and no token", () => {
-    for (const resources of [usual, everything, least]) {
+  test("runs every pod outside the pool as the restricted standard asks, with a read-only root and no token", () => {
+    for (const resources of [usual, everything, least, pooled, everythingPooled]) {
       for (const component of COMPONENTS) {
         const { spec } = podOf(resources, component);
         const ids = resources === least ? {} : { runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532 };
@@ -299,7 +370,152 @@ describe("the Helm chart", () => {
     assert.equal(status, 0, output);
     const [, connections] = stdout.match(/takes (\d+) connections to Postgres/);
     assert.ok(read(root, "docs/deploy.md").includes(`${connections} at their largest`), connections);
+
+    const notes = (await helm(["install", "remit", chart, "--dry-run=client"], merge(guideValues, POOL))).stdout;
+    const more = notes.match(/takes (\d+) connections to Postgres/)[1] - connections;
+    assert.ok(read(root, "docs/deploy.md").includes(`${more} at its largest`), `${more}`);
+    assert.match(notes, /deployment\/remit-sandbox -- remit doctor worker$/m);
   });
+
+  describe("the sandbox pool", () => {
+    const containerOf = (resources) => podOf(resources, "sandbox").spec.containers[0];
+
+    test("is off by default, and then no worker leaves its work to it", () => {
+      for (const resources of [usual, everything, least])
+        assert.doesNotMatch(JSON.stringify(resources), /REMIT_SANDBOX/);
+      assert.deepEqual([...usual, ...everything, ...least].filter(isOfPool), []);
+    });
+
+    test("changes nothing else but that the other workers have no sandboxes", () => {
+      const others = structuredClone(pooled.filter((it) => !isOfPool(it)));
+      assert.equal(settingsOf(others, "worker").REMIT_SANDBOXES, "0");
+      const [worker] = podOf(others, "worker").spec.containers;
+      worker.env = worker.env.filter(({ name }) => name !== "REMIT_SANDBOXES");
+      assert.deepEqual(others, usual);
+    });
+
+    test("needs a Kubernetes that keeps hostUsers and procMount", async () => {
+      const on = (version, values) => helm(["template", chart, "--kube-version", version], merge(guideValues, values));
+      assert.match((await on("1.32.9", POOL)).stderr, /needs Kubernetes 1\.33/);
+      assert.equal((await on("1.33.0-eks-1", POOL)).status, 0);
+      assert.equal((await on("1.30.0", {})).status, 0);
+    });
+
+    test("is a worker, with the worker's credentials and its own settings over the worker's", () => {
+      const [own, worker] = ["sandbox", "worker"].map((name) => podOf(everythingPooled, name).spec);
+      assert.deepEqual(own.volumes[0], worker.volumes[0]);
+      assert.equal(own.terminationGracePeriodSeconds, worker.terminationGracePeriodSeconds);
+      for (const key of ["args", "ports", "startupProbe", "livenessProbe", "readinessProbe"])
+        assert.deepEqual(own.containers[0][key], worker.containers[0][key], key);
+      assert.equal(settingsOf(everythingPooled, "worker").REMIT_WORKER_RUNS, "900");
+      assert.deepEqual(settingsOf(everythingPooled, "sandbox"), {
+        ...settingsOf(everythingPooled, "worker"),
+        REMIT_SANDBOXES: "10",
+        REMIT_SANDBOX_MEMORY_MB: "512",
+        REMIT_SANDBOX_DISK_MB: "100",
+        REMIT_SANDBOX_PROCESSES: "64",
+        REMIT_SANDBOX_MOUNTS: "/opt/node,/opt/tools,/var/lib/notes,/opt/go",
+        REMIT_WORKER_RUNS: "50",
+      });
+    });
+
+    test("differs from a restricted pod only in what bubblewrap needs", async () => {
+      const [own, worker] = ["sandbox", "worker"].map((name) => podOf(pooled, name).spec);
+      const unconfined = { type: "Unconfined" };
+      assert.deepEqual(own.securityContext, {
+        ...worker.securityContext,
+        seccompProfile: unconfined,
+        appArmorProfile: unconfined,
+      });
+      assert.deepEqual(
+        own.containers.map((it) => it.securityContext),
+        [{ ...worker.containers[0].securityContext, procMount: "Unmasked" }],
+      );
+      assert.deepEqual(JSON.stringify(own).match(/"host[A-Z]\w*":\w*/g), ['"hostUsers":false']);
+      assert.deepEqual([own.automountServiceAccountToken, own.enableServiceLinks], [false, false]);
+
+      const { seccompProfile, appArmorProfile } = EVERYTHING_AND_POOL.sandbox;
+      assert.deepEqual(podOf(everythingPooled, "sandbox").spec.securityContext, {
+        ...worker.securityContext,
+        seccompProfile,
+        appArmorProfile,
+        seLinuxOptions: { type: "container_engine_t" },
+      });
+      const { securityContext } = podOf(await render(pool({ appArmorProfile: null })), "sandbox").spec;
+      assert.ok(!("appArmorProfile" in securityContext));
+    });
+
+    test("mounts its volumes read-only, and its credentials where no command looks", () => {
+      const { volumes, containers } = podOf(everythingPooled, "sandbox").spec;
+      const [credentials, ...mounted] = containers[0].volumeMounts.map(({ name, mountPath, readOnly }) => {
+        assert.equal(readOnly, true);
+        const [kind, source] = Object.entries(volumes.find((it) => it.name === name)).find(([key]) => key !== "name");
+        return { path: mountPath, [kind]: source };
+      });
+      assert.deepEqual(mounted, EVERYTHING_AND_POOL.sandbox.volumes);
+      assert.equal(credentials.path, "/etc/remit");
+      assert.equal(settingsOf(pooled, "sandbox").REMIT_SANDBOX_MOUNTS, undefined);
+    });
+
+    test("has memory for every sandbox, unless it is given an amount", async () => {
+      assert.deepEqual(containerOf(pooled).resources, {
+        requests: { cpu: 2, memory: "6400Mi" },
+        limits: { cpu: 4, memory: "8192Mi" },
+      });
+      const memory = (resources) => ["requests", "limits"].map((key) => containerOf(resources).resources[key].memory);
+      assert.deepEqual(memory(everythingPooled), ["7376Mi", "9168Mi"]);
+      const given = async (resources) => memory(await render(pool({ resources })));
+      assert.deepEqual(await given({ requests: { memory: "1Gi" } }), ["1Gi", "8192Mi"]);
+      assert.deepEqual(await given({ limits: { memory: "3Gi" } }), [undefined, "3Gi"]);
+    });
+
+    test("has the image that the guide builds, or the one that it is given", async () => {
+      assert.ok(block("Sandboxes", "sh").includes(`--target sandbox --tag ${containerOf(pooled).image} `));
+      assert.match(containerOf(await render({ ...POOL, image: { tag: "2" } })).image, /\/remit:2-sandbox$/);
+      assert.match(containerOf(await render(pool({ image: { tag: "mine" } }))).image, /\/remit:mine$/);
+      assert.match(containerOf(everythingPooled).image, /\/tools@sha256:1{64}$/);
+    });
+
+    test("is placed, scaled, scraped and let out by itself", () => {
+      const own = podOf(everythingPooled, "sandbox");
+      assert.deepEqual(
+        [own.spec.nodeSelector, own.spec.tolerations, own.spec.runtimeClassName],
+        [{ pool: "sandbox" }, pod.tolerations, "crun"],
+      );
+      const [deployment, budget, scaler, policy] = [
+        "Deployment",
+        "PodDisruptionBudget",
+        "HorizontalPodAutoscaler",
+        "NetworkPolicy",
+      ].map((kind) => pick(everythingPooled, kind, "sandbox"));
+      const chosen = (selector) =>
+        [...COMPONENTS, "sandbox"].filter((name) => selects(selector, podOf(everythingPooled, name)));
+      for (const selector of [deployment.spec.selector, budget.spec.selector, policy.spec.podSelector])
+        assert.deepEqual(chosen(selector), ["sandbox"]);
+      const { scaleTargetRef, minReplicas, maxReplicas } = scaler.spec;
+      assert.deepEqual(
+        [scaleTargetRef.name, minReplicas, maxReplicas, budget.spec.maxUnavailable],
+        [deployment.metadata.name, 3, 9, 2],
+      );
+      assert.ok(selects(pick(everythingPooled, "PodMonitor").spec.selector, own));
+
+      const worker = pick(everythingPooled, "NetworkPolicy", "worker").spec;
+      assert.deepEqual(worker, pick(everything, "NetworkPolicy", "worker").spec);
+      assert.deepEqual(
+        [policy.spec.ingress, policy.spec.egress],
+        [worker.ingress, [...worker.egress, ...outbound("packages")]],
+      );
+    });
+  });
+});
+
+test("only the image for sandboxes has bubblewrap, and it is not the default", () => {
+  const stages = read(root, "Dockerfile").split(/^FROM /m);
+  const [sandbox, ...others] = stages.filter((stage) => stage.includes("bubblewrap"));
+  assert.deepEqual(others, []);
+  assert.match(sandbox, /^service AS sandbox\n/);
+  assert.equal(sandbox.match(/^USER .*/gm).at(-1), "USER 65532:65532");
+  assert.equal(stages.at(-1), "service\n");
 });
 
 test("the image's build is given each file that the sources embed, and no secret", async () => {

@@ -1,7 +1,23 @@
-{{/* A template that takes a list takes the root context, and then a component: api, worker, audit or migrate. */}}
+{{/* A template that takes a list takes the root context, and then a component: api, worker, sandbox, audit or migrate. */}}
 
 {{- define "remit.name" -}}
 {{ contains "remit" .Release.Name | ternary .Release.Name (printf "%s-remit" .Release.Name) | trunc 54 | trimSuffix "-" }}
+{{- end }}
+
+{{/* The components that have a Deployment. */}}
+{{- define "remit.deployed" -}}
+[api, worker, {{ if .Values.sandbox.enabled }}sandbox, {{ end }}audit]
+{{- end }}
+
+{{/* A component's values, with the service that it runs and its image. */}}
+{{- define "remit.own" -}}
+{{- $root := first . }}
+{{- $component := last . }}
+{{- if eq $component "sandbox" }}
+{{- include "remit.sandbox" $root }}
+{{- else }}
+{{- merge (dict "service" $component "image" $root.Values.image) (get $root.Values $component) | toJson }}
+{{- end }}
 {{- end }}
 
 {{- define "remit.selector" -}}

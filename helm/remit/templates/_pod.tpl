@@ -2,7 +2,7 @@
 {{- define "remit.files" -}}
 {{- $values := (first .).Values }}
 {{- $component := last . }}
-{{- $own := get $values $component }}
+{{- $own := include "remit.own" . | fromJson }}
 {{- $rows := list
   (list $own.secret "database-url" "database-url" "REMIT_DATABASE_URL_FILE")
   (list $values.authorities.postgresSecret "ca.crt" "postgres-ca.crt" "REMIT_DATABASE_CA_FILE")
@@ -16,7 +16,7 @@
   (list $own.natsCertSecret "tls.key" "nats.key" "REMIT_NATS_KEY_FILE")
   (list $own.natsCredsSecret "nats.creds" "nats.creds" "REMIT_NATS_CREDS_FILE")) }}
 {{- end }}
-{{- if has $component (list "api" "worker") }}
+{{- if has $own.service (list "api" "worker") }}
 {{- $rows = concat $rows (list
   (list $values.vault.secret "vault-key" "vault-key" "REMIT_VAULT_KEY_FILE")
   (list $values.authorities.outboundSecret "ca.crt" "outbound-ca.crt" "SSL_CERT_FILE")) }}
@@ -41,6 +41,7 @@
 {{- define "remit.settings" -}}
 {{- $values := (first .).Values }}
 {{- $component := last . }}
+{{- $own := include "remit.own" . | fromJson }}
 REMIT_LOG: {{ quote $values.log }}
 REMIT_LOG_FORMAT: json
 {{- if ne $component "migrate" }}
@@ -50,17 +51,21 @@ OTEL_EXPORTER_OTLP_ENDPOINT: {{ quote . }}
 REMIT_TRACE_RATIO: {{ quote $values.tracing.ratio }}
 {{- end }}
 {{- end }}
-{{- if and $values.allowNetworks (has $component (list "api" "worker")) }}
+{{- if and $values.allowNetworks (has $own.service (list "api" "worker")) }}
 REMIT_ALLOW_NETWORKS: {{ join "," $values.allowNetworks | quote }}
 {{- end }}
 {{- if eq $component "api" }}
 REMIT_LISTEN: {{ quote (printf "%s:8080" $values.listenOn) }}
 REMIT_OPERATOR_ISSUER: {{ quote $values.api.operator.issuer }}
 REMIT_OPERATOR_AUDIENCE: {{ quote $values.api.operator.audience }}
-{{- else if eq $component "worker" }}
-REMIT_DRAIN_SECONDS: {{ int $values.worker.drainSeconds | quote }}
+{{- else if eq $own.service "worker" }}
+REMIT_DRAIN_SECONDS: {{ int $own.drainSeconds | quote }}
 {{- end }}
-{{- range $name, $value := (get $values $component).settings }}
+{{- /* With no pool, a 0 would leave what needs a sandbox waiting for ever, where the default has its tools refuse. */}}
+{{- if and (eq $component "worker") $values.sandbox.enabled }}
+REMIT_SANDBOXES: "0"
+{{- end }}
+{{- range $name, $value := $own.settings }}
 {{- /* A million would otherwise be written as 1e+06. */}}
 {{ $name }}: {{ kindIs "string" $value | ternary $value (int64 $value) | quote }}
 {{- end }}
@@ -70,7 +75,7 @@ REMIT_DRAIN_SECONDS: {{ int $values.worker.drainSeconds | quote }}
 {{- $root := first . }}
 {{- $values := $root.Values }}
 {{- $component := last . }}
-{{- $own := get $values $component }}
+{{- $own := include "remit.own" . | fromJson }}
 {{- $pod := $own.pod | default dict }}
 {{- $files := include "remit.files" . | fromYamlArray -}}
 metadata:
@@ -84,9 +89,22 @@ spec:
   enableServiceLinks: false
   # What is left after the pause or the drain takes at most 9 seconds.
   terminationGracePeriodSeconds: {{ add 15 ($own.preStopSeconds | default $own.drainSeconds) }}
+  {{- if eq $component "sandbox" }}
+  # Kubernetes unmasks /proc only for a pod with its own user namespace.
+  hostUsers: false
+  {{- end }}
+  {{- with $own.runtimeClassName }}
+  runtimeClassName: {{ quote . }}
+  {{- end }}
   securityContext:
     runAsNonRoot: true
-    seccompProfile: { type: RuntimeDefault }
+    seccompProfile: {{ $own.seccompProfile | default (dict "type" "RuntimeDefault") | toJson }}
+    {{- with $own.appArmorProfile }}
+    appArmorProfile: {{ toJson . }}
+    {{- end }}
+    {{- with $own.seLinuxType }}
+    seLinuxOptions: { type: {{ quote . }} }
+    {{- end }}
     {{- with $values.userId }}
     runAsUser: {{ int . }}
     runAsGroup: {{ int . }}
@@ -121,21 +139,31 @@ spec:
           {{- range $files }}
           - secret: { name: {{ quote .secret }}, items: [{ key: {{ .key }}, path: {{ .path }} }] }
           {{- end }}
+    {{- range $index, $volume := $own.volumes }}
+    - {{ set (omit $volume "path") "name" (printf "mount-%d" $index) | toJson }}
+    {{- end }}
   containers:
     - name: {{ $component }}
-      {{- with $values.image }}
+      {{- with $own.image }}
       image: "{{ .repository }}{{ with .digest }}@{{ . }}{{ else }}:{{ .tag | default $root.Chart.AppVersion }}{{ end }}"
       imagePullPolicy: {{ .pullPolicy }}
       {{- end }}
-      args: [{{ $component }}]
+      args: [{{ $own.service }}]
       terminationMessagePolicy: FallbackToLogsOnError
       resources: {{ toJson $own.resources }}
       securityContext:
         allowPrivilegeEscalation: false
         readOnlyRootFilesystem: true
         capabilities: { drop: [ALL] }
+        {{- if eq $component "sandbox" }}
+        # The kernel mounts no new /proc while parts of the present one are hidden.
+        procMount: Unmasked
+        {{- end }}
       volumeMounts:
         - { name: credentials, mountPath: /etc/remit, readOnly: true }
+        {{- range $index, $volume := $own.volumes }}
+        - { name: mount-{{ $index }}, mountPath: {{ quote $volume.path }}, readOnly: true }
+        {{- end }}
       env:
         {{- range $files }}
         {{- if .setting }}

@@ -12,6 +12,12 @@ spec:
   "api" (list "dns" "postgres" "nats" "redis")
   "worker" (list "dns" "postgres" "nats")
   "audit" (list "dns" "postgres" "nats") }}
+{{- $outbound := deepCopy $policy.outbound }}
+{{- if .Values.sandbox.enabled }}
+{{- /* The pool takes runs of every kind, so it must reach all that a worker does. */}}
+{{- $_ := set $servers "sandbox" $servers.worker }}
+{{- $_ = set $outbound "sandbox" (concat ($outbound.worker | default list) ($outbound.sandbox | default list)) }}
+{{- end }}
 {{- range $component, $reached := $servers }}
 {{- $it := list $ $component }}
 {{- $from := list }}
@@ -45,7 +51,7 @@ spec:
     {{- range $reached }}
     - {{ get $policy . | toJson }}
     {{- end }}
-    {{- range get $policy.outbound $component | default list }}
+    {{- range get $outbound $component | default list }}
     - {{ toJson . }}
     {{- end }}
 {{- end }}

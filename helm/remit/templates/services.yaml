@@ -2,7 +2,7 @@
 {{- if and (not (has "" $secrets)) (ne 4 (len (uniq $secrets))) }}
 {{- fail "migrate.secret, api.secret, worker.secret and audit.secret must be four Secrets: each has its own database role" }}
 {{- end }}
-{{- range $component := list "api" "worker" "audit" }}
+{{- range $component := include "remit.deployed" . | fromYamlArray }}
 {{- $own := get $.Values $component }}
 {{- $it := list $ $component }}
 ---
