@@ -344,7 +344,7 @@ describe("compose.yaml, with its services as processes", () => {
   const site = new Site();
   const suite = enclosingSuite();
   const compose = ["--file", "compose.yaml", "config", "--format", "json"];
-  let world, project;
+  let world, env, project;
 
   /** The text at each path that is mounted in a service, with the servers' addresses moved to loopback. */
   function filesOf(name) {
@@ -375,7 +375,7 @@ describe("compose.yaml, with its services as processes", () => {
       filter: (path) => !path.endsWith("/secrets"),
     });
     await site.run("deploy/compose/init.sh", []);
-    const env = {
+    env = {
       REMIT_OPERATOR_ISSUER: world.operators.issuer,
       REMIT_OPERATOR_AUDIENCE: AUDIENCE,
       REMIT_ALLOW_NETWORKS: "127.0.0.1/32",
@@ -389,6 +389,18 @@ describe("compose.yaml, with its services as processes", () => {
     }).ended;
     assert.notEqual(status, 0);
     assert.match(output, /REMIT_OPERATOR_ISSUER/);
+  });
+
+  test("the guide's override for sandboxes changes only the worker, and gives it no privilege", async () => {
+    const override = await site.write("sandbox.yaml", block("Sandboxes with Compose", "yaml"));
+    const { services } = JSON.parse(
+      await site.run("docker-compose", compose.toSpliced(2, 0, "--file", override), { env }),
+    );
+    assert.deepEqual({ ...services, worker: project.services.worker }, project.services);
+    const { build, security_opt, cap_drop, cap_add, read_only, privileged } = services.worker;
+    assert.deepEqual(build, { ...project.services.worker.build, target: "sandbox" });
+    assert.ok(security_opt.includes("no-new-privileges:true") && security_opt.includes("systempaths=unconfined"));
+    assert.deepEqual([cap_drop, cap_add, read_only, privileged], [["ALL"], undefined, true, undefined]);
   });
 
   test("init.sh makes each secret, in a private folder, once", async () => {

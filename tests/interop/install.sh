@@ -8,9 +8,10 @@ cd "$(dirname "$0")"
 home="$(cd ../.. && pwd)/target/interop"
 for tool in node python go curl jq openssl helm docker-compose prometheus; do PATH="$home/$tool/bin:$PATH"; done
 
-has_node() {
-    npm --version && node -e 'const [a, b] = process.versions.node.split("."); process.exit(a * 1000 + +b < 20019 ? 1 : 0)'
-}
+# Takes the program, and the least major and minor version.
+node_is() { "$1" -e "const [a, b] = process.versions.node.split('.'); process.exit(a * 1000 + +b < $2 * 1000 + $3 ? 1 : 0)"; }
+has_node() { npm --version && node_is node 20 19; }
+has_node@22() { node_is "$home/node@22/bin/node" 22 18 || node_is node 22 18; }
 has_python() { python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))'; }
 # Go's sources include the golang.org/x/mod with which the go command checks its own checksum database.
 vendored() { echo "$(go env GOROOT)/src/cmd/vendor"; }
@@ -43,6 +44,8 @@ need() {
 }
 
 need node 20.19 nodejs=24 nodejs npm
+# Only for the MCP conformance suite, so it is not put on the PATH.
+need node@22 22.18 nodejs=22 nodejs
 need python 3.11 python=3.12 python3-venv
 need go 1.19 go-nocgo=1.26 golang-go
 # The shell example in docs/clients.md uses these.

@@ -93,7 +93,10 @@ describe("backup and restore, by the commands of docs/operating.md", () => {
       await site.logged();
       for (const run of [waiting, approved]) {
         const { items } = await site.ask("aud", `/v1/audit/events?run=${run.id}&action=tool.result&tool=pay_invoice`);
-        assert.deepEqual(items.map(({ outcome }) => outcome), ["unknown"]);
+        assert.deepEqual(
+          items.map(({ outcome }) => outcome),
+          ["unknown"],
+        );
       }
     });
 

@@ -9,6 +9,8 @@ import { browse } from "./browser.mjs";
 
 export const AUDIENCE = "remit";
 export const CLIENT_ID = "remit-cli";
+/** A client with a secret, for which people connect their accounts. */
+export const CONNECTOR = { client_id: "remit-connector", client_secret: "a secret: with+odd/signs%" };
 
 const KEY_TYPES = {
   RS256: ["rsa", { modulusLength: 2048 }],
@@ -57,7 +59,7 @@ export class Provider {
     return (await client.authorizationCodeGrant(config, back, { pkceCodeVerifier })).access_token;
   }
 
-  /** Its one client, as `openid-client` needs it. */
+  /** Its public client, as `openid-client` needs it. */
   client() {
     const options = { execute: [client.allowInsecureRequests] };
     return client.discovery(new URL(this.issuer), CLIENT_ID, undefined, client.None(), options);
@@ -100,7 +102,16 @@ export class Provider {
           grant_types: ["authorization_code", "refresh_token", "urn:ietf:params:oauth:grant-type:device_code"],
           redirect_uris: [this.#callback],
         },
+        {
+          ...CONNECTOR,
+          // Such a client may be called back at any port of loopback.
+          application_type: "native",
+          id_token_signed_response_alg: alg,
+          grant_types: ["authorization_code", "refresh_token"],
+          redirect_uris: ["http://127.0.0.1/callback"],
+        },
       ],
+      rotateRefreshToken: true,
       claims: { openid: ["sub", "groups"] },
       findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, groups: this.groups }) }),
       extraTokenClaims: () => ({ groups: this.groups }),

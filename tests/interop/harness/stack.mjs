@@ -14,17 +14,18 @@ const remit = resolve(root, process.env.REMIT || "target/debug/remit");
 export class Stack {
   #dev;
 
-  constructor() {
-    before(() => this.#start());
+  /** `prepare` runs first, and returns settings for the services. */
+  constructor(prepare = () => ({})) {
+    before(async () => this.#start(await prepare()));
     after(async () => {
       await this.#dev.stop();
       await rm(this.dir, { recursive: true });
     });
   }
 
-  async #start() {
+  async #start(env) {
     this.dir = await mkdtemp(join(tmpdir(), "remit-interop-"));
-    this.#dev = start(remit, ["dev", "--dir", this.dir, "--port", "0", "--workers", "1"], { seconds: 600 });
+    this.#dev = start(remit, ["dev", "--dir", this.dir, "--port", "0", "--workers", "1"], { env, seconds: 600 });
     const ready = join(this.dir, "dev.json");
     await until("`remit dev`", () => {
       assert.equal(this.#dev.status, undefined, `\`remit dev\` has ended: ${this.#dev.stderr}`);
