@@ -1,0 +1,2 @@
+@lifts("untrusted")
+permit (principal, action, resource);
