@@ -47,9 +47,9 @@ interop: servers interop-tools
 
 interop-lint: interop-tools
 	$(NPM) run lint
-	$(INTEROP)/venv/bin/ruff check --no-cache --config tests/interop/ruff.toml tests/interop tests/dojo examples
-	$(INTEROP)/venv/bin/ruff format --check --no-cache --config tests/interop/ruff.toml tests/interop tests/dojo examples
-	$(INTEROP)/venv/bin/mypy --config-file tests/dojo/mypy.ini --cache-dir /dev/null tests/dojo examples/expenses/fill.py
+	$(INTEROP)/venv/bin/ruff check --no-cache --config tests/interop/ruff.toml tests/interop tests/dojo examples libs/skills
+	$(INTEROP)/venv/bin/ruff format --check --no-cache --config tests/interop/ruff.toml tests/interop tests/dojo examples libs/skills
+	$(INTEROP)/venv/bin/mypy --config-file tests/dojo/mypy.ini --cache-dir /dev/null tests/dojo examples libs/skills
 	diff="$$($(GO_ENV) gofmt -d tests/interop/tlogcheck)" && [ -z "$$diff" ] || { echo "$$diff"; exit 1; }
 	$(GO_ENV) go vet tests/interop/tlogcheck/main.go
 

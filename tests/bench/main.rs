@@ -8,6 +8,7 @@ mod audit;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../integration/harness/client.rs"]
 mod client;
+mod context;
 mod fairness;
 mod meter;
 mod policy;
@@ -57,6 +58,10 @@ async fn main() {
     }
     if wants("sandbox") {
         sandbox::measure().await;
+    }
+    if wants("context") {
+        context::long_session().await;
+        context::sleepers().await;
     }
     if wants("tracing") {
         tracing::measure().await;

@@ -97,7 +97,7 @@ impl W10 {
 }
 
 /// Text that Postgres cannot compress.
-fn noise(bytes: usize) -> String {
+pub fn noise(bytes: usize) -> String {
     Alphanumeric.sample_string(&mut rand::rng(), bytes)
 }
 

@@ -62,6 +62,18 @@ fn state(task: &Value) -> &str {
 }
 
 #[tokio::test]
+async fn a_subagents_ask_is_the_tasks_own() {
+    let acme = Company::new().await.with_agent(json!({"a2a": true, "tools": ["spawn_agent", "mail"]})).await;
+    let alice = peer(&acme, acme.alice.clone());
+    let task = alice.send(&script(&[crate::subagents::spawn("general", &[("mail", json!({}))])]), json!({})).await;
+    assert_eq!(state(&task), "INPUT_REQUIRED");
+    let decision =
+        json!({"approval": task["status"]["message"]["parts"][1]["data"]["approval"], "decision": "approve"});
+    let task = alice.send("", json!({"taskId": task["id"], "parts": [{"data": decision}]})).await;
+    assert_eq!((state(&task), acme.calls("mail").len()), ("COMPLETED", 1));
+}
+
+#[tokio::test]
 async fn only_an_agent_that_opts_in_has_a_card_and_the_extended_one_is_the_callers() {
     let (acme, alice) = company().await;
     let card = async |agent: &str, version: &str| {

@@ -64,7 +64,7 @@ fn the_crates_keep_their_boundaries() {
     ] {
         assert!(io.iter().all(|name| !reach(&graph, pure).contains(name)), "{pure} can do I/O");
     }
-    assert_eq!(graph["remit-engines"], BTreeSet::from(["remit-domain".into()]));
+    assert_eq!(graph["remit-engines"], BTreeSet::from(["remit-domain".into(), "serde".into()]));
 
     let users = |of: &str| -> Vec<&str> {
         graph.iter().filter(|(_, linked)| linked.contains(of)).map(|(name, _)| name.as_str()).collect()

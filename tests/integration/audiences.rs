@@ -176,7 +176,7 @@ async fn once_a_revocation_has_returned_nothing_commits_and_nothing_is_read_unde
         acme.admin.put(member, json!({})).await.ok();
         let (before, mut runs) = (acme.calls("payroll").len(), Vec::new());
         for _ in 0..4 {
-            runs.push(acme.alice.start(&acme.alice.session().await, &"call payroll\n".repeat(25)).await);
+            runs.push(acme.alice.start(&acme.alice.session().await, &calls("payroll", 25)).await);
         }
         start.open();
         acme.called("payroll", before + 8).await;

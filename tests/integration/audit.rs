@@ -129,6 +129,7 @@ async fn every_route_that_changes_something_is_audited() {
     acme.admin.delete(&format!("/v1/principals/app:desk/secrets/{}", text(&secret["id"]))).await.ok();
     let idp = crate::scim::Idp::of(&acme).await;
     idp.0.delete(&idp.create("Users", json!({"userName": "zoe"})).await).await.ok();
+    use_the_harness(&acme).await;
     acme.admin.put("/v1/stops/tool:pay", json!({})).await.ok();
     acme.admin.delete("/v1/stops/tool:pay").await.ok();
     let grant = json!({"agent": "clerk", "tool": "mail", "when": "true", "expires": in_seconds(60)});
@@ -212,6 +213,17 @@ async fn every_route_that_changes_something_is_audited() {
             "release_hold" => "hold.release",
             "create_erasure" => "content.erase",
             "delete_tenant" => "tenant.delete",
+            "create_memory" | "correct_memory" => "memory.save",
+            "delete_memory" => "memory.delete",
+            "save_skill" | "accept_skill" => "skill.save",
+            "promote_skill" => "skill.propose",
+            "delete_skill" => "skill.delete",
+            "create_schedule" => "schedule.create",
+            "update_schedule" => "schedule.pause",
+            "delete_schedule" => "schedule.delete",
+            "set_event_source" => "event_source.set",
+            "delete_event_source" => "event_source.delete",
+            "receive_event" => "event.receive",
             "simulate" => "policy.simulate",
             "replay" => "policy.replay",
             _ if ["agents", "tools", "mcp-servers", "models", "policies", "hooks", "budgets"]
@@ -226,6 +238,23 @@ async fn every_route_that_changes_something_is_audited() {
     let events = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["event"].take());
     let changes = events.filter(|event| event["action"] == "config.change" && event["target"] == "agent:clerk");
     assert_eq!(each(&changes.collect::<Vec<_>>(), "/outcome"), json!(["created", "updated", "updated", "removed"]));
+}
+
+async fn use_the_harness(acme: &Company) {
+    let alice = &acme.alice;
+    let memory = alice.post("/v1/memories", json!({"text": "A fact."})).await.ok();
+    alice.delete(&format!("/v1/memories/{}", text(&memory["id"]))).await.ok();
+    alice.post("/v1/skills", crate::skills::skill("triage", "personal", "")).await.ok();
+    alice.post("/v1/skills/personal/triage/promote", json!({"to": "org"})).await.ok();
+    alice.delete("/v1/skills/personal/triage").await.ok();
+    let timer = json!({"message": "Look.", "in_seconds": 3600});
+    let timer = alice.post(&format!("/v1/sessions/{}/schedules", alice.session().await), timer).await.ok();
+    let timer = format!("/v1/schedules/{}", text(&timer["id"]));
+    alice.patch(&timer, json!({"paused": true})).await.ok();
+    alice.delete(&timer).await.ok();
+    let secret = acme.admin.put("/v1/event-sources/airline", json!({})).await.ok()["secret"].take();
+    crate::schedules::send_signed(acme, ("a", text(&secret), 0), r#"{"topic": "a"}"#).await.ok();
+    acme.admin.delete("/v1/event-sources/airline").await.ok();
 }
 
 #[tokio::test]
@@ -314,7 +343,7 @@ async fn a_refused_request_is_audited_without_the_callers_text_and_a_revoked_tok
 async fn under_load_each_action_is_logged_once_though_the_audit_service_and_nats_with_its_data_are_lost() {
     let stack = Stack::private(1, &[]);
     let acme = Company::on(&stack).await;
-    let load = (0..8).map(async |_| acme.alice.ask(&"call charge\n".repeat(30)).await["status"].take());
+    let load = (0..8).map(async |_| acme.alice.ask(&calls("charge", 30)).await["status"].take());
     let faults = async {
         acme.called("charge", 30).await;
         stack.bounce("audit", Signal::KILL).await;

@@ -40,9 +40,11 @@ async fn every_route_that_is_not_declared_public_answers_401_without_a_token() {
     let nobody = Client::new(&stack.url(), "");
     for (method, path, operation) in routes(&stack).await {
         let response = Response::of(nobody.request(method, &path.replace(['{', '}'], ""))).await;
-        // It takes a token of its own kind.
+        // These two take proofs of their own kind.
         if path == "/v1/callbacks" {
             response.refused(401, "token_invalid");
+        } else if path.starts_with("/v1/events/") {
+            response.refused(401, "signature_invalid");
         } else if operation["security"] == json!([]) {
             assert_ne!(response.status, 401, "{path}");
             public.push(path);

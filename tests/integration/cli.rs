@@ -112,7 +112,45 @@ async fn every_route_has_a_command() {
             0
         );
     }
+    let memory = acme.alice.post("/v1/memories", json!({"text": "kiwi"})).await.ok();
+    let timer = acme
+        .alice
+        .post(&format!("/v1/sessions/{session}/schedules"), json!({"message": "plum", "in_seconds": 3600}))
+        .await
+        .ok();
+    let (memory, timer, key) =
+        (text(&memory["id"]), text(&timer["id"]), &file("key", json!("a secret that is long enough")));
+    let skill = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/travel/expense-report/SKILL.md");
     let commands: &[(&str, &Client, &[&str], &str)] = &[
+        ("get_prompt", &acme.alice, &["sessions", "prompt", session, "3"], "Help."),
+        ("list_todos", &acme.alice, &["sessions", "todos", session], "STATUS"),
+        ("list_decisions", &acme.alice, &["sessions", "decisions", session], "TEXT"),
+        ("create_memory", &acme.alice, &["memories", "add", "lime", "--scope", "hr"], "scope:hr"),
+        ("list_memories", &acme.alice, &["memories", "list", "kiwi", "--about-me"], memory),
+        ("correct_memory", &acme.alice, &["memories", "correct", memory, "pear"], "pear"),
+        ("get_memory", &acme.alice, &["memories", "get", memory], "pear"),
+        ("list_memory_versions", &acme.alice, &["memories", "versions", memory], "kiwi"),
+        ("delete_memory", &acme.alice, &["memories", "delete", memory], ""),
+        ("save_skill", &acme.alice, &["skills", "save", skill], "personal:alice"),
+        ("get_skill", &acme.alice, &["skills", "get", "personal", "expense-report"], "==> scripts/total.py"),
+        ("promote_skill", &acme.alice, &["skills", "promote", "personal", "expense-report", "org"], "proposed"),
+        ("list_skills", &acme.admin, &["skills", "list"], "proposed"),
+        ("accept_skill", &acme.admin, &["skills", "accept", "org", "expense-report", "1"], "current"),
+        ("list_skill_versions", &acme.alice, &["skills", "versions", "remit:built-in", "research"], "current"),
+        ("delete_skill", &acme.admin, &["skills", "delete", "org", "expense-report"], ""),
+        ("create_schedule", &acme.alice, &["schedules", "create", session, "go", "--cron", "0 0 29 2 *"], "sch_"),
+        ("list_schedules", &acme.alice, &["schedules", "list", session], "plum"),
+        ("update_schedule", &acme.alice, &["schedules", "pause", timer], "by_hand"),
+        ("delete_schedule", &acme.alice, &["schedules", "delete", timer], ""),
+        ("set_event_source", &acme.admin, &["event-sources", "set", "crm", "--secret-file", key], "crm"),
+        ("list_event_sources", &acme.alice, &["event-sources", "list"], "crm"),
+        (
+            "receive_event",
+            &acme.alice,
+            &["event-sources", "send", &acme.name, "crm", r#"{"topic":"a"}"#, "--secret-file", key],
+            "",
+        ),
+        ("delete_event_source", &acme.admin, &["event-sources", "delete", "crm"], ""),
         ("healthz", &acme.alice, &["health"], "ready"),
         ("readyz", &acme.alice, &["health"], "postgres"),
         ("upload_file", &acme.alice, &["files", "upload", zoe], "fil_"),

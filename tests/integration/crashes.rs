@@ -43,7 +43,7 @@ async fn a_step_costs_two_commits() {
     let _worker = tap.worker(&stack, "9");
     for steps in [0, 1, 10] {
         let before = tap.commits();
-        assert_eq!(acme.alice.ask(&format!("go\n{}", "call lookup\n".repeat(steps))).await["status"], "completed");
+        assert_eq!(acme.alice.ask(&format!("go\n{}", calls("lookup", steps))).await["status"], "completed");
         assert_eq!(tap.commits() - before, 2 * steps + 2);
     }
 }

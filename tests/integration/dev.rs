@@ -16,12 +16,13 @@ fn printed(Output { stdout, stderr, .. }: &Output) -> String {
     String::from_utf8_lossy(&[stdout.as_slice(), stderr].concat()).into()
 }
 
-fn demo(settings: &[(&str, &str)]) -> String {
+pub fn demo(settings: &[(&str, &str)]) -> String {
     let mut command = Command::new(REMIT);
     let output = command
         .arg("demo")
         .env_remove("OPENAI_API_KEY")
         .env_remove("OPENAI_BASE_URL")
+        .env_remove("ANTHROPIC_API_KEY")
         .envs(settings.iter().copied())
         .output()
         .unwrap();

@@ -38,9 +38,10 @@ async fn one_call_makes_a_session_and_a_run_once_or_makes_neither() {
 #[tokio::test]
 async fn the_models_and_the_tools_are_the_agents_that_the_caller_may_use() {
     let acme = company().await;
-    for (client, agents) in
-        [(acme.alice.clone(), json!(["clerk", "recruiter"])), (acme.person("bob"), json!(["clerk"]))]
-    {
+    for (client, agents) in [
+        (acme.alice.clone(), json!(["assistant", "clerk", "recruiter"])),
+        (acme.person("bob"), json!(["assistant", "clerk"])),
+    ] {
         assert_eq!(each(client.get("/v1/models").await.ok()["data"].as_array().unwrap(), "/id"), agents);
         assert_eq!(
             each(mcp(&client, "tools/list", json!({})).await["result"]["tools"].as_array().unwrap(), "/name"),

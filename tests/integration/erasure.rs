@@ -5,7 +5,7 @@ use sqlx::AssertSqlSafe;
 use crate::{harness::*, proofs::Outsider};
 
 /// Every row that the tenant has, in every table, with its bytes as text.
-async fn dump(acme: &Company) -> String {
+pub async fn dump(acme: &Company) -> String {
     let (database, mut all) = (&mut acme.stack.superuser().await, String::new());
     sqlx::raw_sql("SET bytea_output = 'escape'").execute(&mut *database).await.unwrap();
     for table in crate::schema::tables(database).await {

@@ -34,7 +34,7 @@ async fn i3_a_stream_that_keeps_being_cut_and_moving_between_replicas_delivers_e
     let replicas = [acme.alice.clone(), Client::new(&url, &acme.alice.token)];
     acme.outside.tool("lookup", |_| Answer::text(200, "found").after(Step::Pause(Duration::from_millis(60))));
     let session = acme.alice.session().await;
-    let run = acme.alice.start(&session, &"call lookup\n".repeat(12)).await;
+    let run = acme.alice.start(&session, &calls("lookup", 12)).await;
 
     let mut entries: Vec<Value> = Vec::new();
     for replica in replicas.iter().cycle() {
@@ -62,7 +62,7 @@ async fn i3_a_quiet_stream_carries_heartbeats() {
 #[tokio::test]
 async fn a_long_history_is_replayed_whole() {
     let acme = Company::new().await;
-    let run = acme.alice.ask(&"call lookup\n".repeat(30)).await;
+    let run = acme.alice.ask(&calls("lookup", 30)).await;
     let events = acme.alice.follow(text(&run["session"]), Some(2)).await.through("ended").await;
     assert_eq!(events.iter().filter_map(|event| event.id).collect::<Vec<_>>(), (3..=125).collect::<Vec<_>>());
 }

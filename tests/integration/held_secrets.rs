@@ -158,10 +158,11 @@ async fn after_a_reseal_every_secret_opens_without_the_old_key() {
     define(&acme, json!({"per": "scope", "secret": "planted-tenant"})).await;
     acme.admin.put("/v1/scopes/finance/credentials/crm", json!({"secret": "planted-finance"})).await.ok();
     crate::webhooks::delivered(&acme).await;
+    acme.admin.put("/v1/event-sources/airline", json!({})).await.ok();
     let database = &mut stack.superuser().await;
     let sealed = "SELECT table_name::text FROM information_schema.columns WHERE column_name = 'sealed' AND table_schema = 'public' ORDER BY 1";
     let tables: Vec<String> = sqlx::query_scalar(sealed).fetch_all(&mut *database).await.unwrap();
-    assert_eq!(tables, ["credentials", "held_secrets", "signing_keys", "webhooks"]);
+    assert_eq!(tables, ["credentials", "event_sources", "held_secrets", "signing_keys", "webhooks"]);
 
     sqlx::raw_sql("ALTER ROLE remit_owner PASSWORD 'owner'").execute(database).await.unwrap();
     let (worker, new) = (stack.settings("worker"), BASE64_STANDARD.encode(rand::random::<[u8; 32]>()));
@@ -178,8 +179,8 @@ async fn after_a_reseal_every_secret_opens_without_the_old_key() {
         )
         .await
     };
-    assert_has(reseal(&new).await.2, "4 secrets are left as they were");
-    assert_has(reseal(&format!("{new},{}", worker["REMIT_VAULT_KEY"])).await.1, "4 secrets are sealed");
+    assert_has(reseal(&new).await.2, "5 secrets are left as they were");
+    assert_has(reseal(&format!("{new},{}", worker["REMIT_VAULT_KEY"])).await.1, "5 secrets are sealed");
     assert_eq!(reseal(&new).await.0, 0);
 
     stack.signal("worker", Signal::STOP);

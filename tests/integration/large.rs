@@ -46,12 +46,12 @@ async fn an_image_is_kept_and_shown_only_to_a_model_with_vision() {
     assert_lacks(json!(acme.prompts()), "image_url");
 
     acme.apply(json!({"models": [acme.model(json!({"vision": true}))]})).await;
-    let many = (0..=limits::RESULT_FILES).fold(Reply::default(), |reply, _| reply.and("lookup", json!({})));
+    let many = (0..=limits::PROMPT_PICTURES).fold(Reply::default(), |reply, _| reply.and("lookup", json!({})));
     acme.script([streamed(&many), streamed(&Reply::say("Pictures."))]);
     assert_eq!(acme.alice.ask("look").await["status"], "completed");
     assert_eq!(
         acme.prompts().pop().unwrap().to_string().matches("data:image/png;base64,iVBOR").count(),
-        limits::RESULT_FILES
+        limits::PROMPT_PICTURES
     );
 }
 

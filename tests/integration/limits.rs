@@ -45,16 +45,19 @@ fn every_limit_is_named_by_a_test() {
 }
 
 /// Runs a statement as the superuser. `$1` is the tenant.
-async fn alter(acme: &Company, statement: &str) {
+pub async fn alter(acme: &Company, statement: &str) {
     let query = sqlx::query(sqlx::AssertSqlSafe(statement)).bind(acme.id);
     assert!(query.execute(&mut acme.stack.superuser().await).await.unwrap().rows_affected() > 0, "{statement}");
 }
 
 /// Copies one of the tenant's rows, where asking for so many would be slow. `changes` may use the copy's number, `n`.
-async fn multiply(acme: &Company, table: &str, copies: usize, changes: &str) {
+pub async fn multiply(acme: &Company, table: &str, copies: usize, changes: &str) {
+    let columns = "SELECT string_agg(quote_ident(column_name), ', ') FROM information_schema.columns WHERE table_name = $1 AND is_generated = 'NEVER'";
+    let columns: String =
+        sqlx::query_scalar(columns).bind(table).fetch_one(&mut acme.stack.superuser().await).await.unwrap();
     let statement = format!(
-        "INSERT INTO {table} SELECT copy.* FROM (SELECT t FROM {table} t WHERE tenant_id = $1 LIMIT 1) one,
-            generate_series(1, {copies}) n, jsonb_populate_record(one.t, jsonb_build_object({changes})) copy"
+        "INSERT INTO {table} ({columns}) SELECT {columns} FROM (SELECT copy.* FROM (SELECT t FROM {table} t WHERE tenant_id = $1 LIMIT 1) one,
+            generate_series(1, {copies}) n, jsonb_populate_record(one.t, jsonb_build_object({changes})) copy) copies"
     );
     alter(acme, &statement).await;
 }

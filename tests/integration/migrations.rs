@@ -56,6 +56,21 @@ async fn a_migration_gives_way_to_a_lock_and_tries_again() {
 }
 
 #[tokio::test]
+async fn an_index_whose_build_gave_way_is_built_again() {
+    let stack = Stack::private(0, &[]);
+    stack.tamper("DROP INDEX open_subagents; DELETE FROM _sqlx_migrations WHERE version = 18").await;
+    let mut database = stack.superuser().await;
+    let mut writer = database.begin().await.unwrap();
+    sqlx::raw_sql("LOCK runs IN ROW EXCLUSIVE MODE").execute(&mut *writer).await.unwrap();
+    let migration = as_owner(&stack, "migrate", "remit").await;
+    until("it gives way", async || migration.log().contains("holds a lock that a migration needs")).await;
+    writer.rollback().await.unwrap();
+    succeeds(migration).await;
+    let is_valid = sqlx::query_scalar("SELECT indisvalid FROM pg_index WHERE indexrelid = 'open_subagents'::regclass");
+    assert_eq!(is_valid.fetch_one(&mut database).await.ok(), Some(true));
+}
+
+#[tokio::test]
 async fn recovery_refuses_running_services_and_a_role_that_would_see_every_tenant_at_once() {
     let stack = Stack::private(0, &[]);
     let mut as_superuser = Command::new(REMIT);

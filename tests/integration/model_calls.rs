@@ -54,7 +54,7 @@ async fn a_passing_refusal_is_tried_again_and_each_attempt_is_audited() {
 async fn a_lasting_refusal_fails_the_run_at_once_with_the_providers_words() {
     let acme = Company::new().await;
     let answers = [
-        (refusal(400, "context_length_exceeded"), "context_length_exceeded"),
+        (refusal(404, "model_not_found"), "model_not_found"),
         (refusal(401, "invalid_api_key"), "invalid_api_key"),
         (refusal(429, "insufficient_quota"), "insufficient_quota"),
         (refusal(500, "final").header("x-should-retry", false), "final"),

@@ -9,7 +9,7 @@ async fn records_that_nats_loses_reach_the_log_exactly_once() {
     let stack = Stack::private(1, &[]);
     let acme = Company::on(&stack).await;
     stack.signal("audit", Signal::STOP);
-    let run = acme.alice.ask(&"call lookup\n".repeat(5)).await;
+    let run = acme.alice.ask(&calls("lookup", 5)).await;
     stack.signal("nats", Signal::STOP);
     std::fs::remove_dir_all(stack.dir.join("nats")).unwrap();
     stack.signal("audit", Signal::KILL);
@@ -26,7 +26,11 @@ async fn runs_cancels_and_streams_go_on_without_nats_or_redis() {
     let stack = Stack::private(1, &[]);
     let acme = Company::on(&stack).await;
     ["nats", "redis"].into_iter().for_each(|server| stack.signal(server, Signal::STOP));
-    let health = acme.alice.get("/readyz").await.ok();
+    // A signal takes a moment to stop every thread.
+    let health = eventually("NATS is stopped", async || {
+        Some(acme.alice.get("/readyz").await.ok()).filter(|health| health["audit"] == false)
+    })
+    .await;
     assert_eq!(
         (&health["status"], &health["redis"], &health["audit"]),
         (&json!("degraded"), &json!(false), &json!(false))
@@ -68,10 +72,7 @@ async fn new_actions_wait_while_the_audit_log_is_too_far_behind() {
     let pay = acme.hold("pay");
     let run = acme
         .alice
-        .start(
-            &acme.alice.session().await,
-            &format!("{}call pay {{\"amount\":5}}\ncall charge", "call lookup\n".repeat(2)),
-        )
+        .start(&acme.alice.session().await, &format!("{}call pay {{\"amount\":5}}\ncall charge", calls("lookup", 2)))
         .await;
     acme.called("pay", 1).await;
     for _ in 0..20 {

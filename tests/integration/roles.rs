@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use reqwest::Method;
 
-use crate::{harness::*, scim::Idp};
+use crate::{harness::*, scim::Idp, skills::skill};
 
 /// Each column, and the arguments of its token.
 const ROLES: [(&str, &[&str]); 12] = [
@@ -43,18 +43,24 @@ impl World {
             "mcp_servers": [McpServer::spec(&acme, "wiki", json!({"name": "spare"}))],
             "models": [acme.model(json!({"name": "spare"}))],
             "tools": [acme.tool("spare", json!({}))],
-            "agents": [acme.agent(json!({"scope": "finance", "tools": ["pay", "ask_user", "read"]})), acme.agent(json!({"name": "spare", "scope": "finance"}))],
+            "agents": [acme.agent(json!({"scope": "finance", "tools": ["pay", "ask_user", "read", "update_todos", "log_decision"]})), acme.agent(json!({"name": "spare", "scope": "finance"}))],
             "policies": [{"name": "spare", "scope": "finance", "cedar": ""}],
             "hooks": [acme.hook("spare", json!({"on": ["input"], "scope": "hr"})).await],
             "budgets": [{"name": "spare", "per": "tenant", "period": "day", "steps": 99}],
         }))
         .await;
-        let run = async |input| {
+        let run = async |input: &str| {
             alice
                 .run(&alice.session_of(json!({"agent": "clerk", "audience": ["user:vic", "user:fran"]})).await, input)
                 .await
         };
-        let done = run(r#"call pay {"amount":5}"#).await;
+        let todos = ("update_todos", json!({"items": [{"text": "Pay", "status": "done"}]}));
+        let calls = script(&[("pay", json!({"amount": 5})), todos, ("log_decision", json!({"text": "Paid."}))]);
+        let done = run(calls.as_str()).await;
+        let timer = alice.post(&format!("/v1/sessions/{}/schedules", text(&done["session"])), timer()).await.ok();
+        let memory = alice.post("/v1/memories", json!({"text": "A fact.", "scope": "finance"})).await.ok();
+        sam.post("/v1/skills", skill("spare", "finance", "")).await.ok();
+        acme.admin.put("/v1/event-sources/spare", json!({"scope": "finance"})).await.ok();
         let file = crate::files::upload(alice, "a", b"").await;
         alice
             .post(
@@ -91,7 +97,7 @@ impl World {
         let ids = json!({
             "deleted-tenants": gone["id"], "audit": done["id"], "input": acme.audit("action=run.input").await[0]["index"],
             "holds": acme.admin.post("/v1/holds", json!({"source": "user:hana", "reason": "A suit."})).await.ok()["id"],
-            "files": file, "parked": parked, "call": call, "webhooks": webhook, "delivery": delivery,
+            "schedules": timer["id"], "memories": memory["id"], "files": file, "parked": parked, "call": call, "webhooks": webhook, "delivery": delivery,
             "sessions": done["session"], "runs": done["id"], "documents": document["id"],
             "approvals": acme.card(&acme.person("fran")).await["id"],
             "questions": alice.items("/v1/questions").await[0]["id"],
@@ -127,6 +133,8 @@ impl World {
         let blanks = [
             ("{name}", name),
             ("{id}", id),
+            ("{scope}", "finance"),
+            ("{seq}", "3"),
             ("{principal}", "user:cat"),
             ("{target}", "agent:spare"),
             ("{credential}", "shared"),
@@ -141,6 +149,13 @@ impl World {
         let acme = &self.acme;
         match operation {
             "create_tenant" => json!({"name": format!("{}-2", acme.name), "admins": ["user:ada"]}),
+            "create_memory" => json!({"text": "A fact.", "scope": "finance"}),
+            "correct_memory" => json!({"text": "Another."}),
+            "save_skill" => skill("other", "finance", ""),
+            "promote_skill" => json!({"to": "org"}),
+            "accept_skill" => json!({"version": 1}),
+            "create_schedule" => timer(),
+            "update_schedule" => json!({"paused": true}),
             "set_issuers" => json!({"issuers": []}),
             "put_agent" => json!({"scope": "finance"}),
             "put_tool" => acme.tool("spare", json!({})),
@@ -174,6 +189,10 @@ impl World {
             _ => json!({}),
         }
     }
+}
+
+fn timer() -> Value {
+    json!({"message": "Look.", "in_seconds": 3600})
 }
 
 fn grant() -> Value {
@@ -216,9 +235,10 @@ async fn column(token: &[&str], routes: &[(Method, String, Value)]) -> Vec<Strin
 #[tokio::test]
 async fn the_matrix_of_roles_against_routes_is_the_manuals() {
     let mut routes = crate::auth::routes(&Stack::shared()).await;
-    // The token endpoint and callbacks take secrets of their own, and no role. Other protocols' routes have tests of their own.
+    // The token endpoint, callbacks and events take secrets of their own, and no role. Other protocols' routes have tests of their own.
     routes.retain(|(_, path, operation)| {
-        !["/oauth/token", "/v1/callbacks"].contains(&&**path) && !crate::auth::is_foreign(operation)
+        !["/oauth/token", "/v1/callbacks", "/v1/events/{tenant}/{source}"].contains(&&**path)
+            && !crate::auth::is_foreign(operation)
     });
     // Nothing is removed before it has been used.
     routes.sort_by_key(|(method, path, _)| {

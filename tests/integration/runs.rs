@@ -164,7 +164,7 @@ async fn the_calls_of_one_reply_run_together_up_to_the_limit() {
 async fn a_run_stops_at_its_step_limit() {
     let acme = Company::new().await;
     acme.apply(json!({"agents": [acme.agent(json!({"max_steps": 3}))]})).await;
-    let run = acme.alice.ask(&"call lookup\n".repeat(10)).await;
+    let run = acme.alice.ask(&calls("lookup", 10)).await;
     assert_eq!((&run["status"], &run["error"]["code"]), (&json!("failed"), &json!("step_limit")));
     assert_eq!(acme.prompts().len(), 3);
     acme.assert_usable(&run).await;

@@ -118,6 +118,7 @@ async fn the_functions_that_span_tenants_are_few_and_closed_to_the_public() {
         "claim_errands",
         "claim_inquiries",
         "claim_notices",
+        "claim_schedules",
         "claim_sessions",
         "claim_sinks",
         "claim_tenant",

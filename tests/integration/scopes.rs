@@ -54,7 +54,7 @@ async fn settings_flow_down_and_only_narrow() {
     ]}))
     .await;
     let session = acme.alice.session_of(json!({"agent": "clerk", "scope": "finance"})).await;
-    assert_eq!(acme.alice.run(&session, &"call lookup\n".repeat(5)).await["error"]["code"], "step_limit");
+    assert_eq!(acme.alice.run(&session, &calls("lookup", 5)).await["error"]["code"], "step_limit");
     assert_eq!(each(&acme.prompts(), "/messages/0/content"), json!(vec!["Be kind.\n\nUse euros.\n\nHelp."; 2]));
 
     acme.apply(json!({"agents": [acme.agent(json!({"name": "planner", "engine": "plan"}))]})).await;

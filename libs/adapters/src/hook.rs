@@ -1,10 +1,5 @@
 //! Asks a hook, in a request that is signed as Standard Webhooks says. An answer that is not understood is a failure.
 
-use aws_lc_rs::hmac;
-use base64::{
-    Engine,
-    prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD},
-};
 use remit_domain::{Decision, HookOutcome, HookPoint, HookReport, ScopeName, Text, limits};
 use remit_kernel::HookAct;
 use remit_platform::{
@@ -95,31 +90,15 @@ fn understood(body: &[u8], point: HookPoint) -> Result<HookReport, &'static str>
 pub(crate) fn signed(secret: &str, id: String, body: &str) -> [(String, String); 3] {
     let seconds = clock::now().micros() / 1_000_000;
     [
-        ("webhook-signature".into(), signature(secret, &id, seconds, body)),
+        ("webhook-signature".into(), remit_platform::signature::sign(secret, &id, seconds, body.as_bytes())),
         ("webhook-id".into(), id),
         ("webhook-timestamp".into(), seconds.to_string()),
     ]
 }
 
-/// A secret in the standard's form, `whsec_` and base64, stands for its bytes. Any other is the key as it is.
-fn signature(secret: &str, id: &str, seconds: i64, body: &str) -> String {
-    let key = secret
-        .strip_prefix("whsec_")
-        .and_then(|key| BASE64_STANDARD_NO_PAD.decode(key.trim_end_matches('=')).ok())
-        .unwrap_or_else(|| secret.into());
-    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), format!("{id}.{seconds}.{body}").as_bytes());
-    format!("v1,{}", BASE64_STANDARD.encode(tag))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_secret_signs_alike_with_and_without_its_padding() {
-        let signed = ["whsec_a2V5cw==", "whsec_a2V5cw", "keys"].map(|secret| signature(secret, "id", 1, "{}"));
-        assert!(signed.iter().all(|one| *one == signed[0]));
-    }
 
     #[test]
     fn an_answer_that_could_mean_something_else_is_a_failure() {

@@ -12,10 +12,11 @@ mod find_tools;
 mod hook;
 mod http_tool;
 mod mcp;
+mod model;
 mod oauth;
-mod openai;
 mod remote_agent;
 mod results;
+mod services;
 mod sink;
 mod web_fetch;
 mod webhook;
@@ -94,11 +95,11 @@ impl Adapters {
     ) -> ModelReport {
         let failed = |cause: String, fault| ModelReport::Failed { cause: cause.into(), fault, begun: false };
         let (name, url) = (act.model.credential.as_ref(), act.model.base_url.url());
-        let Ok(pictures) = results::pictures(&self.store, ticket, &act.prompt).await else {
+        let Ok(pictures) = model::Pictures::read(&self.store, ticket, &act.prompt).await else {
             return failed("The images for the model could not be read.".into(), ModelFault::Transient);
         };
         match self.credentials.open(ticket.tenant(), toolkit, name, url, &act.holders).await {
-            Ok(auth) => openai::chat(&self.egress, ticket, (act, &pictures), &auth, on_text).await,
+            Ok(auth) => model::ask(&self.egress, ticket, (act, &pictures), &auth, on_text).await,
             // Its provider may be back soon.
             Err(cause)
                 if name
@@ -115,6 +116,9 @@ impl Adapters {
     /// The rarer kinds are boxed, so that every call's task need not have room for them.
     async fn call_tool(&self, ticket: &Ticket, act: &ToolAct, toolkit: &Toolkit, desk: &Desk) -> ToolReport {
         let tool = &act.tool;
+        if let Some(terms) = &act.service {
+            return Box::pin(self.serve(ticket, act, terms, toolkit)).await;
+        }
         match (tool.built_in(), &tool.http, &tool.mcp) {
             _ if tool.app => ToolReport::Pending(None, tool.timeout_seconds),
             _ if tool.in_workspace() => Box::pin(self.work(ticket, act, desk)).await,

@@ -1,8 +1,7 @@
 //! Shapes a tool's answer into a result, and reads back what was too large to show.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use remit_domain::{FileRole, Label, Laden, Text, ToolReport, Trust, limits};
-use remit_kernel::{Prompt, ToolAct};
+use remit_domain::{FileRole, Label, Laden, ToolReport, Trust, limits};
+use remit_kernel::ToolAct;
 use remit_platform::mask::Mask;
 use remit_store::{Store, StoredFile, Ticket};
 use serde_json::{Value, json};
@@ -104,26 +103,4 @@ fn find(text: &str, start: usize, wanted: &str) -> String {
         (found, Some(next)) => format!("{found}[There are more, from the offset {next}]"),
         (found, None) => found,
     }
-}
-
-/// The prompt's pictures as data URLs, oldest first, each with its call's id.
-pub(crate) async fn pictures(
-    store: &Store,
-    ticket: &Ticket,
-    prompt: &Prompt,
-) -> remit_store::Result<Vec<(Text, String)>> {
-    let mut pictures = Vec::new();
-    for (call, file) in prompt.pictures.iter().rev() {
-        let body = store.begin(ticket.tenant()).await?.file_body(file.id).await?;
-        // A provider would refuse the whole prompt.
-        let is_one = |body: &Vec<u8>| {
-            [&b"\x89PNG"[..], b"\xff\xd8\xff", b"GIF8", b"RIFF"].iter().any(|start| body.starts_with(start))
-        };
-        pictures.extend(
-            body.filter(is_one).map(|body| {
-                (call.clone(), format!("data:{};base64,{}", file.media_type, BASE64_STANDARD.encode(body)))
-            }),
-        );
-    }
-    Ok(pictures)
 }

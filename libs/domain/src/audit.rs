@@ -43,6 +43,22 @@ words! {
         RunCancel = "run.cancel",
         RunStart = "run.start",
         RunEnd = "run.end",
+        /// The host has noted something in the journal. The cause is the entry's kind.
+        RunNote = "run.note",
+        MemorySave = "memory.save",
+        MemoryDelete = "memory.delete",
+        MemoryEmbed = "memory.embed",
+        SkillSave = "skill.save",
+        SkillPropose = "skill.propose",
+        SkillDelete = "skill.delete",
+        ScheduleCreate = "schedule.create",
+        ScheduleFire = "schedule.fire",
+        SchedulePause = "schedule.pause",
+        ScheduleResume = "schedule.resume",
+        ScheduleDelete = "schedule.delete",
+        EventSourceSet = "event_source.set",
+        EventSourceDelete = "event_source.delete",
+        EventReceive = "event.receive",
         ModelCall = "model.call",
         ModelResult = "model.result",
         ToolCall = "tool.call",
@@ -104,6 +120,7 @@ impl Action {
             RunInput
                 | RunStart
                 | RunEnd
+                | RunNote
                 | ModelCall
                 | ModelResult
                 | ToolCall

@@ -49,7 +49,7 @@ pub struct Price {
     pub output: Money,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema, Deserialize)]
 pub struct Amount {
     pub tokens: i64,
     pub money: Money,
@@ -181,7 +181,7 @@ pub struct Shortfall {
 }
 
 /// How a model call is to be paid for. It is in the journal, so any worker settles the call alike.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Billing {
     pub price: Price,
     /// The most that it can use. Only a call that a budget applies to has this.

@@ -1,4 +1,4 @@
-//! What admins define: models and agents, and the form that all definitions share.
+//! The form that all of admins' definitions share.
 //!
 //! These are both the manifest's shapes and the stored ones, so a field can be added, with a default, but never
 //! renamed or removed.
@@ -10,10 +10,8 @@ use url::Url;
 use utoipa::ToSchema;
 
 use crate::{
-    AgentName, BudgetSpec, CredentialName, HookSpec, Invalid, ListedTool, Manifest, McpServerSpec, ModelName,
-    Permission, PolicySpec, Price, ScopeName, ServerName, ThingKind, ToolName, ToolSpec, Version,
-    json::{is_default, or_empty},
-    limits,
+    AgentSpec, BudgetSpec, HookSpec, Invalid, ListedTool, Manifest, McpServerSpec, ModelSpec, PolicySpec, ServerName,
+    ThingKind, ToolSpec, Version, limits,
 };
 
 /// Something that has a name and versions.
@@ -108,94 +106,6 @@ impl Definitions {
         let built_in = crate::BuiltIn::all(|name| self.tools.iter().any(|own| own.spec.name.as_str() == name));
         [self.tools.clone(), self.mcp_tools(false), built_in].concat()
     }
-}
-
-words! {
-    /// The protocol that a model provider speaks.
-    #[derive(Default)]
-    ModelApi { #[default] OpenAiChat = "openai-chat" }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ModelSpec {
-    pub name: ModelName,
-    #[serde(default)]
-    pub api: ModelApi,
-    /// The adapter adds `/chat/completions`.
-    pub base_url: Endpoint,
-    /// The provider's name for the model.
-    pub model: String,
-    /// The size of the model's context window.
-    #[serde(default)]
-    pub context_tokens: Option<u32>,
-    /// Sent as `max_completion_tokens`.
-    #[serde(default)]
-    pub max_output_tokens: Option<u32>,
-    /// Required once a budget counts money.
-    #[serde(default)]
-    pub price: Option<Price>,
-    /// The scopes whose content it may be sent. By default, all.
-    #[serde(default)]
-    pub cleared_for: Option<Vec<ScopeName>>,
-    #[serde(default = "yes")]
-    pub stream: bool,
-    /// The name of a stored credential.
-    #[serde(default)]
-    pub credential: Option<CredentialName>,
-    /// For one whole reply.
-    #[serde(default = "Seconds::of::<600>")]
-    pub timeout_seconds: Seconds,
-    /// For silence within a streamed reply.
-    #[serde(default = "Seconds::of::<120>")]
-    pub idle_timeout_seconds: Seconds,
-    /// It is shown the images in tools' results.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub vision: bool,
-}
-
-words! {
-    #[derive(Default)]
-    EngineKind { #[default] React = "react", Plan = "plan" }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct AgentSpec {
-    pub name: AgentName,
-    /// What it is for, to other agents and in lists. Its own model is not shown this.
-    #[serde(default, deserialize_with = "or_empty")]
-    pub description: String,
-    #[serde(default = "ScopeName::org")]
-    pub scope: ScopeName,
-    #[serde(default)]
-    pub engine: EngineKind,
-    #[serde(default)]
-    pub model: ModelName,
-    #[serde(default, deserialize_with = "or_empty")]
-    pub instructions: String,
-    #[serde(default, deserialize_with = "or_empty")]
-    pub tools: Vec<ToolName>,
-    /// The most model replies in one run.
-    #[serde(default = "default_steps")]
-    pub max_steps: u32,
-    /// The most time that one run may spend in model and tool calls.
-    #[serde(default = "Seconds::of::<3600>")]
-    pub timeout_seconds: Seconds,
-    /// Serves it over A2A, and makes its name and description public.
-    #[serde(default)]
-    pub a2a: bool,
-    /// It is offered no tool, and runs no command, that needs more.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub permission: Permission,
-}
-
-fn yes() -> bool {
-    true
-}
-
-fn default_steps() -> u32 {
-    50
 }
 
 /// A timeout.

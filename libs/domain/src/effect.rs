@@ -1,6 +1,11 @@
 //! What engines propose, and what adapters report back.
 
-use crate::{Baggage, CallId, Content, HookReport, Label, ModelFault, Purpose, Scope, Seconds, Seq, Stop, Text, Usage};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Baggage, CallId, Content, Deed, HookReport, Label, ModelFault, Provenance, Purpose, Scope, Seconds, Seq, Stop,
+    Text, Usage,
+};
 
 /// Something that an engine wants done. It points at journal entries and carries no content, so an engine cannot
 /// move content from under its label.
@@ -22,8 +27,9 @@ pub struct ModelRequest {
     pub tools: ToolUse,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ToolUse {
+    #[default]
     Allowed,
     /// The model sees the tools, and is told not to call them.
     Forbidden,
@@ -81,6 +87,19 @@ pub struct ToolQuestion {
     pub asked: Text,
     /// What the tool wants back with the answer. With none, it holds the call open, on this worker.
     pub state: Option<Text>,
+}
+
+impl Laden {
+    /// A result that copies content from elsewhere.
+    pub fn drawn_from(text: impl Into<Text>, provenance: Provenance) -> Self {
+        let baggage = Baggage { origins: provenance.origins, ..Baggage::default() };
+        Self { text: text.into(), is_error: false, label: Some(provenance.label), baggage }
+    }
+
+    pub fn with_deed(mut self, deed: Deed) -> Self {
+        self.baggage.deed = Some(deed);
+        self
+    }
 }
 
 impl ToolReport {

@@ -1,19 +1,18 @@
 //! The journal's entries: the only state that a session has.
 
-use std::{ops::AddAssign, sync::Arc};
+use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use utoipa::ToSchema;
 
 use crate::{
-    Actor, Approver, Billing, CallId, Consent, EngineKind, FileRef, HookOutcome, HostPattern, Label, ModelName,
-    PrincipalId, Provenance, Rule, RunId, RunStatus, ScopeName, Seq, Shadow, Text, Timestamp, ToolName, TraceId,
-    Verdict, Version, Visit,
+    Actor, Approver, Billing, BuiltIn, CallId, Consent, Ending, EngineKind, FileRef, Framing, HookOutcome, HostPattern,
+    Label, ModelFault, ModelName, Note, Outcome, Outlay, Prompting, Provenance, Rule, RunId, ScopeName, Seq, SessionId,
+    Shadow, Stop, Text, Timestamp, ToolName, TraceId, Usage, Verdict, Version, Visit,
 };
 
 /// An envelope and its content. They are stored apart, so that content can be erased and the journal still folds.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub seq: Seq,
     pub run: RunId,
@@ -50,6 +49,11 @@ impl Entry {
         text.get(text.len().checked_sub(*bytes as usize)?..)
     }
 
+    /// For a model call: the engine's words, if it gave any.
+    pub fn direction(&self) -> Option<&Text> {
+        self.text().filter(|text| !text.is_empty())
+    }
+
     pub fn calls(&self) -> &[CallRequest] {
         self.content.as_ref().map_or(&[], |content| &content.calls)
     }
@@ -65,7 +69,7 @@ impl Entry {
 }
 
 /// What happened. It never holds anything that was said in the session, by a person, a model or a tool.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// A message, which queues a run.
     Input {
@@ -73,6 +77,7 @@ pub enum Event {
         trace: Option<TraceId>,
         /// As in [`crate::Input`].
         schema_bytes: u32,
+        prompting: Option<Prompting>,
     },
     /// A message for a run that is under way. From here on, the run has only the rights that all its actors have.
     Steer {
@@ -89,8 +94,9 @@ pub enum Event {
         billing: Billing,
         /// Its text is to be held as a draft, for the output hooks.
         screened: bool,
+        framing: Framing,
     },
-    /// A reply whose content nobody is shown. A `ModelReply` follows, if the hooks pass it.
+    /// A reply whose content nobody is shown. If the hooks pass it, a `ModelReply` or a summary follows.
     ModelDraft {
         calls: u32,
         stop: Stop,
@@ -166,12 +172,17 @@ pub enum Event {
         by: Option<Actor>,
         /// The workspace was saved with it, and from here on has its label.
         saves: bool,
+        /// A sub-agent's, which counts as the run's own.
+        outlay: Option<Outlay>,
     },
+    Note(Note),
     /// Its content is the output or the error. `read` is the union of the labels of all the run's entries.
     RunEnded {
         ending: Ending,
         usage: Usage,
         read: Label,
+        /// If the run is a sub-agent's.
+        outlay: Option<Outlay>,
     },
 }
 
@@ -194,6 +205,15 @@ words! {
         Connection = "connection",
         ToolResult = "tool_result",
         RunEnded = "run_ended",
+        Todos = "todos",
+        Decision = "decision",
+        Plan = "plan",
+        Notification = "notification",
+        Guidance = "guidance",
+        Reminder = "reminder",
+        Checks = "checks",
+        Shortening = "shortening",
+        Summary = "summary",
     }
 }
 
@@ -205,6 +225,21 @@ impl Event {
             Self::ToolResult { by, .. } => *by,
             _ => None,
         }
+    }
+
+    /// The author, if these are their own words.
+    pub fn speaker(&self) -> Option<Actor> {
+        self.author().filter(|_| self.prompting().is_none())
+    }
+
+    /// For a call that has started a sub-agent: its session.
+    pub fn subagent(&self) -> Option<SessionId> {
+        let Self::ToolPending { tool: Some(tool), task: Some(task), .. } = self else { return None };
+        task.parse().ok().filter(|_| tool.is(BuiltIn::SpawnAgent))
+    }
+
+    pub fn prompting(&self) -> Option<&Prompting> {
+        if let Self::Input { prompting, .. } = self { prompting.as_ref() } else { None }
     }
 
     /// For an input: the trace that its whole run belongs to.
@@ -231,17 +266,30 @@ impl Event {
             Self::Connection { .. } => EntryKind::Connection,
             Self::ToolResult { .. } => EntryKind::ToolResult,
             Self::RunEnded { .. } => EntryKind::RunEnded,
+            Self::Note(note) => note.kind(),
         }
     }
 }
 
 /// What people, models and tools wrote.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Content {
     pub text: Text,
     /// The calls that a reply asks for, or the one that a verdict is about.
     pub calls: Vec<CallRequest>,
     pub files: Vec<FileRef>,
+    pub reasoning: Option<Arc<Reasoning>>,
+    /// For a model call: its instructions and tools, as JSON, if they are not those of the call before.
+    pub frame: Option<Text>,
+}
+
+/// What a provider wants back with one of its replies.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reasoning {
+    /// A hash of the provider's model and, if the provider checks that, of all that came before the reply.
+    pub bound_to: u64,
+    /// JSON, which only the provider's adapter reads.
+    pub blocks: Text,
 }
 
 impl Content {
@@ -250,12 +298,12 @@ impl Content {
     }
 
     pub fn with_calls(text: impl Into<Text>, calls: Vec<CallRequest>) -> Self {
-        Self { text: text.into(), calls, files: Vec::new() }
+        Self { text: text.into(), calls, files: Vec::new(), reasoning: None, frame: None }
     }
 }
 
 /// A tool call as a model wrote it. None of it has been checked.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct CallRequest {
     /// The provider's id for the call. It may be empty, or used twice.
     pub id: Text,
@@ -264,10 +312,17 @@ pub struct CallRequest {
 }
 
 /// One version of a tool.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolRef {
     pub name: ToolName,
     pub version: Version,
+}
+
+impl ToolRef {
+    /// For one that can give way to a tenant's own tool, which never has the version 0.
+    pub fn is(&self, built_in: BuiltIn) -> bool {
+        self.version == 0 && self.name.as_str() == built_in.as_str()
+    }
 }
 
 words! {
@@ -278,95 +333,7 @@ words! {
         Step = "step",
         /// The host's own: an answer again, because the last did not fit its schema.
         Repair = "repair",
-    }
-}
-
-words! {
-    /// Why a model stopped writing.
-    Stop { Done = "done", Length = "length", Filtered = "filtered" }
-}
-
-words! {
-    ModelFault {
-        /// Worth another attempt.
-        Transient = "transient",
-        Permanent = "permanent",
-        /// The worker stopped, or the run did.
-        Interrupted = "interrupted",
-    }
-}
-
-words! {
-    Outcome {
-        Ok = "ok",
-        Error = "error",
-        /// The call was sent and no answer came. It may have taken effect.
-        Unknown = "unknown",
-        NotRun = "not_run",
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
-    Completed,
-    Failed(Failure),
-    Cancelled { by: Actor },
-}
-
-impl Ending {
-    pub fn status(self) -> RunStatus {
-        match self {
-            Self::Completed => RunStatus::Completed,
-            Self::Failed(_) => RunStatus::Failed,
-            Self::Cancelled { .. } => RunStatus::Cancelled,
-        }
-    }
-
-    /// `remit recover` ended the run, which may have gone further than its journal shows.
-    pub fn is_by_recovery(self) -> bool {
-        matches!(self, Self::Cancelled { by } if by.principal == PrincipalId::OPERATOR)
-    }
-
-    pub fn failure(self) -> Option<Failure> {
-        match self {
-            Self::Failed(failure) => Some(failure),
-            Self::Completed | Self::Cancelled { .. } => None,
-        }
-    }
-}
-
-words! {
-    /// Why a run failed.
-    Failure {
-        ModelError = "model_error",
-        ModelRefused = "model_refused",
-        OutputCut = "output_cut",
-        /// Its output did not fit the schema that its input demands.
-        OutputInvalid = "output_invalid",
-        StepLimit = "step_limit",
-        Timeout = "timeout",
-        /// Its agent or model is no longer defined.
-        Undefined = "undefined",
-        AccessLost = "access_lost",
-        /// The settings of its scope do not allow its engine or model.
-        NotAllowed = "not_allowed",
-        Budget = "budget",
-        Stopped = "stopped",
-        /// A hook denied its input or its output, or failed.
-        Hook = "hook",
-        EngineStuck = "engine_stuck",
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
-pub struct Usage {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, more: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        /// The host's own: a summary, to take the place of earlier turns.
+        Summary = "summary",
     }
 }

@@ -2,10 +2,10 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{DocumentId, FileId, Invalid};
+use crate::{DocumentId, Fact, FileId, Invalid, MemoryId, Origins, Outlay, ScheduleId, ScheduleTerms, Spawn};
 
 /// What can come with an input.
 #[derive(Debug, Clone, Copy)]
@@ -43,11 +43,13 @@ words! {
         Media = "media",
         /// The whole of a result that is too large to show.
         Result = "result",
+        /// A skill's, or a parent's attachment. It goes into the workspace, and its name is its path there.
+        Supply = "supply",
     }
 }
 
 /// Part of an entry's content, so the audit log's hash of that covers the file too.
-#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema, Deserialize)]
 #[schema(as = File)]
 pub struct FileRef {
     pub id: FileId,
@@ -60,6 +62,15 @@ pub struct FileRef {
 }
 
 impl FileRef {
+    /// Where it goes in the workspace, if it does.
+    pub fn path(&self) -> Option<String> {
+        match self.role {
+            FileRole::Attachment => Some(format!("attachments/{}", self.name)),
+            FileRole::Supply => Some(self.name.clone()),
+            FileRole::Artifact | FileRole::Media | FileRole::Result => None,
+        }
+    }
+
     /// Whether it is of a kind and size that providers take in a prompt.
     pub fn is_picture(&self) -> bool {
         ["image/png", "image/jpeg", "image/gif", "image/webp"].contains(&self.media_type.as_str())
@@ -71,6 +82,11 @@ impl FileRef {
 pub struct File {
     pub about: FileRef,
     pub body: Arc<[u8]>,
+}
+
+/// Whether a file of this name has instructions for agents.
+pub fn is_guidance(name: &str) -> bool {
+    ["AGENTS.md", "CLAUDE.md"].iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
 /// The SHA-256 of a piece of a file.
@@ -105,9 +121,28 @@ pub struct WorkspaceChange {
     pub dropped_chunks: Vec<ChunkId>,
 }
 
-/// What is stored beside a result.
+/// What comes with a result, besides its text.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Baggage {
     pub files: Vec<File>,
     pub workspace: Option<WorkspaceChange>,
+    /// The workspace's `AGENTS.md` and `CLAUDE.md` that bear on the call: each one's path and text.
+    pub guidance: Vec<(String, String)>,
+    /// Of what the result copies from other sessions.
+    pub origins: Origins,
+    pub deed: Option<Deed>,
+    /// For a sub-agent's report.
+    pub outlay: Option<Outlay>,
+}
+
+/// What a built-in tool changes outside its session. It commits with the call's entry or not at all, so it happens once.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Deed {
+    Remember(Fact),
+    /// The result stands only if the versions with these stamps have not been erased since they were read.
+    Recall(Vec<MemoryId>),
+    Forget(MemoryId),
+    Schedule(Box<ScheduleTerms>),
+    Unschedule(ScheduleId),
+    Spawn(Box<Spawn>),
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{ATTACHED, Entry, Event, Label, Outcome, PrincipalId, Provenance, Text, ToolName, Verdict};
@@ -9,14 +10,14 @@ use crate::{ATTACHED, Entry, Event, Label, Outcome, PrincipalId, Provenance, Tex
 /// Sums are kept as Cedar keeps decimals.
 pub const SUM_UNITS: i128 = 10_000;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct History {
     tools: BTreeMap<ToolName, Tally>,
     said: Vec<(PrincipalId, Arc<Provenance>, Text)>,
 }
 
 /// One tool's calls. A call counts from the moment that it is allowed, whatever comes of it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Tally {
     pub calls: i64,
     pub succeeded: i64,
@@ -39,7 +40,7 @@ impl History {
             Event::ToolResult { tool: Some(tool), outcome: Outcome::Ok, .. } => self.succeed(&tool.name),
             _ => {}
         }
-        if let (Some(author), Some(text)) = (entry.event.author(), entry.text()) {
+        if let (Some(author), Some(text)) = (entry.event.speaker(), entry.text()) {
             self.hear(author.principal, entry.provenance.clone(), text.clone());
         }
     }
@@ -57,7 +58,8 @@ impl History {
     }
 
     pub fn hear(&mut self, author: PrincipalId, provenance: Arc<Provenance>, text: Text) {
-        self.said.push((author, provenance, text));
+        let typed = text.split_once(ATTACHED).map(|(typed, _)| Text::from(typed));
+        self.said.push((author, provenance, typed.unwrap_or(text)));
     }
 
     /// For judging a call again that has been counted already.
@@ -74,9 +76,7 @@ impl History {
     /// What the principal has typed, without attachments.
     pub fn said_by(&self, author: PrincipalId) -> impl Iterator<Item = (&Label, &str)> {
         let own = self.said.iter().filter(move |(who, ..)| *who == author);
-        own.map(|(_, provenance, text)| {
-            (&provenance.label, text.split_once(ATTACHED).map_or(&**text, |(typed, _)| typed))
-        })
+        own.map(|(_, provenance, text)| (&provenance.label, &**text))
     }
 }
 

@@ -51,14 +51,14 @@ pub struct HookSpec {
 }
 
 /// What a hook is asked about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Subject {
     Call(CallId),
     Entry(Seq),
 }
 
 /// One version of a hook, and what it is asked about.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Visit {
     pub hook: HookName,
     pub version: Version,

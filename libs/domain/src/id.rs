@@ -62,6 +62,8 @@ ids! {
     RunId = "run_";
     DocumentId = "doc_";
     FileId = "fil_";
+    MemoryId = "mem_";
+    ScheduleId = "sch_";
     ApprovalId = "apr_";
     QuestionId = "qst_";
     GrantId = "grt_";

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{DocumentId, Invalid, PrincipalId, Scope, SessionId};
 
 /// Anything with its own readers.
@@ -44,10 +46,21 @@ words! {
 
 /// The sources that content was made from. It names sources, never readers, so that a change of membership applies
 /// to everything at once. A label always has a source, and can only grow.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "(BTreeSet<Source>, Trust)")]
 pub struct Label {
     sources: BTreeSet<Source>,
     trust: Trust,
+}
+
+impl TryFrom<(BTreeSet<Source>, Trust)> for Label {
+    type Error = Invalid;
+
+    fn try_from((sources, trust): (BTreeSet<Source>, Trust)) -> Result<Self, Invalid> {
+        (!sources.is_empty())
+            .then_some(Self { sources, trust })
+            .ok_or_else(|| Invalid("a label needs at least one source".into()))
+    }
 }
 
 impl Label {
@@ -57,11 +70,8 @@ impl Label {
 
     /// Reads a stored label. One with no source would be open to everybody, so it is refused.
     pub fn parse(sources: &[impl AsRef<str>], untrusted: bool) -> Result<Self, Invalid> {
-        if sources.is_empty() {
-            return Err(Invalid("a label needs at least one source".into()));
-        }
         let sources = sources.iter().map(|source| source.as_ref().parse()).collect::<Result<_, _>>()?;
-        Ok(Self { sources, trust: if untrusted { Trust::Untrusted } else { Trust::Trusted } })
+        Self::try_from((sources, if untrusted { Trust::Untrusted } else { Trust::Trusted }))
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
@@ -84,6 +94,13 @@ impl Label {
         other.sources.is_subset(&self.sources)
     }
 
+    /// For content that leaves a session for a place with readers of its own: a memory, or a sub-agent's report.
+    pub fn moved(mut self, from: SessionId, to: Source) -> Self {
+        self.sources.remove(&Source::Session(from));
+        self.sources.insert(to);
+        self
+    }
+
     pub fn union(labels: impl IntoIterator<Item = Self>) -> Option<Self> {
         labels.into_iter().reduce(|mut all, one| {
             all.absorb(&one);
@@ -98,14 +115,21 @@ impl Label {
 }
 
 /// The sessions and authors that content came from. They grant nothing; erasure and lineage follow them.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origins {
     pub sessions: BTreeSet<SessionId>,
     pub authors: BTreeSet<PrincipalId>,
 }
 
+impl Origins {
+    pub fn absorb(&mut self, other: &Self) {
+        self.sessions.extend(&other.sessions);
+        self.authors.extend(&other.authors);
+    }
+}
+
 /// What every piece of content carries.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Provenance {
     pub label: Label,
     pub origins: Origins,
@@ -123,8 +147,14 @@ impl Provenance {
     /// The propagate rule: what is made from two things carries both.
     pub fn absorb(&mut self, other: &Self) {
         self.label.absorb(&other.label);
-        self.origins.sessions.extend(&other.origins.sessions);
-        self.origins.authors.extend(&other.origins.authors);
+        self.origins.absorb(&other.origins);
+    }
+
+    pub fn union<'a>(all: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        let mut all = all.into_iter();
+        let mut union = all.next()?.clone();
+        all.for_each(|one| union.absorb(one));
+        Some(union)
     }
 }
 

@@ -144,7 +144,7 @@ pub const UPLOAD_HOURS: u32 = 24;
 pub const STORED_RESULT_BYTES: usize = 8192 * KIB;
 /// Bytes of a stored result that a model gets at once.
 pub const RESULT_PAGE_BYTES: usize = 16 * KIB;
-/// Images and other files kept of one result, and images in one prompt.
+/// Images and other files kept of one result.
 pub const RESULT_FILES: usize = 8;
 /// Tools whose schemas a model gets. With more, it searches for them.
 pub const SHOWN_TOOLS: usize = 40;
@@ -168,3 +168,39 @@ pub const COMMAND_SECONDS: u32 = 1800;
 pub const LOOSE_FILES: usize = 64;
 /// Files of tools' results that one session keeps.
 pub const SESSION_FILES: usize = 512;
+/// Images in one prompt.
+pub const PROMPT_PICTURES: usize = 20;
+/// Bytes of an `AGENTS.md` or `CLAUDE.md` that a model gets.
+pub const GUIDANCE_BYTES: usize = 32 * KIB;
+/// Times in a row that a context is compacted because its provider has refused it.
+pub const OVERFLOWS: u32 = 3;
+/// Items in a todo list.
+pub const TODOS: usize = 50;
+/// Characters in a memory, a decision, a notification or a schedule's message.
+pub const NOTE_CHARACTERS: usize = 2000;
+/// Replies in a row whose calls only repeat earlier ones, with the same results.
+pub const REPEATS: u32 = 10;
+/// Replies in a row whose calls all fail.
+pub const FAILED_ROUNDS: u32 = 20;
+/// Checks of one agent, and the highest `check_retries`.
+pub const CHECKS: u32 = 16;
+/// Memories in one scope, or one session.
+pub const MEMORIES: usize = 10_000;
+/// Skills of one scope, with those that are proposed to it.
+pub const SKILLS: usize = 100;
+/// Levels of sub-agents.
+pub const SUBAGENT_DEPTH: usize = 3;
+/// Sub-agents that one run starts.
+pub const SUBAGENTS: u32 = 32;
+/// Schedules of one session.
+pub const SCHEDULES: usize = 16;
+/// Runs of a schedule that fail in a row before it is paused.
+pub const SCHEDULE_FAILURES: u32 = 3;
+/// Schedules that are each set by the run of the one before. The next is paused.
+pub const SCHEDULE_CHAIN: u32 = 100;
+/// Event sources of one tenant.
+pub const EVENT_SOURCES: usize = 64;
+/// Bytes in an event.
+pub const EVENT_BYTES: usize = 64 * KIB;
+/// Seconds by which an event's timestamp may differ from the clock.
+pub const EVENT_SKEW_SECONDS: u32 = 300;

@@ -83,6 +83,8 @@ names! {
     HookName: is_plain_name, PLAIN, "dlp";
     BudgetName: is_plain_name, PLAIN, "monthly";
     SinkName: is_plain_name, PLAIN, "siem";
+    EventSourceName: is_plain_name, PLAIN, "airline";
+    CheckName: is_plain_name, PLAIN, "tests";
     CredentialName: is_plain_name, PLAIN, "openai";
     /// A group at the tenant's identity provider, without the `group:` prefix.
     GroupName: is_foreign_name, FOREIGN, "controllers";

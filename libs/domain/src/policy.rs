@@ -77,7 +77,7 @@ pub struct PastCall {
 }
 
 /// Something that decided a verdict.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema, Deserialize)]
 pub struct Rule {
     /// `POLICY#N` for a policy's Nth rule, or `built-in:…`, `hook:NAME` or `grant:ID`.
     pub name: String,
@@ -97,7 +97,7 @@ impl fmt::Display for Rule {
 }
 
 /// What the verdict would have been with each policy's `shadow` in force, before any hook or approval.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema, Deserialize)]
 pub struct Shadow {
     pub decision: Decision,
     pub rules: Vec<Rule>,

@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{Alias, GroupId, GroupName, Invalid, PrincipalId, ScopeName};
@@ -62,7 +63,7 @@ impl FromStr for PrincipalName {
 spelled!(PrincipalName, "user:alice");
 
 /// A principal, and the app or peer that acts for it, if any.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Actor {
     pub principal: PrincipalId,
     pub via: Option<PrincipalId>,

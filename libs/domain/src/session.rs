@@ -6,8 +6,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
-    ATTACHED, Actor, AgentName, Approver, Audience, CallId, Consent, DocumentAccess, DocumentId, FileRef, Label,
-    Outcome, PrincipalId, RunId, Scope, Seq, SessionId, Text, Timestamp, TraceId,
+    ATTACHED, Actor, AgentName, Approver, Audience, Brief, CallId, Consent, DocumentAccess, DocumentId, FileRef, Label,
+    ModelName, Origins, Outcome, Outlay, PrincipalId, Prompting, Provenance, RunId, Scope, Seq, SessionId, Text,
+    Timestamp, TraceId,
 };
 
 #[derive(Debug, Clone)]
@@ -22,6 +23,8 @@ pub struct Session {
     /// The documents that its content draws on.
     pub documents: BTreeMap<DocumentId, DocumentAccess>,
     pub details: SessionDetails,
+    /// If it is a sub-agent's. Its parent is then its last ancestor, of whose entries it has none.
+    pub brief: Option<Brief>,
     pub created_at: Timestamp,
 }
 
@@ -40,12 +43,21 @@ pub struct SessionDetails {
     pub title: Option<String>,
     pub metadata: BTreeMap<String, String>,
     pub archived: bool,
+    /// One of the agent's `fallback_models`, to use in place of its `model`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelName>,
 }
 
 impl Session {
     /// How many of its entries come from its ancestors.
     pub fn inherited(&self) -> Seq {
         self.ancestors.last().map_or(0, |parent| parent.through)
+    }
+
+    /// Its agent, and those of the runs above it.
+    pub fn agents(&self) -> impl Iterator<Item = &AgentName> {
+        let above = self.brief.iter().flat_map(|brief| &brief.agents).filter(|agent| **agent != self.agent);
+        [&self.agent].into_iter().chain(above)
     }
 
     /// The sessions that hold its history, in order, each with the last entry that counts.
@@ -95,11 +107,25 @@ pub struct Input {
     /// That many bytes at the end of the text are a JSON Schema, which the run's output must fit.
     pub schema_bytes: u32,
     pub files: Vec<FileRef>,
+    /// As `label`.
+    pub origins: Origins,
+    pub prompting: Option<Prompting>,
 }
 
 impl Input {
     pub fn plain(text: impl Into<Text>) -> Self {
-        Self { text: text.into(), label: None, schema_bytes: 0, files: Vec::new() }
+        Self {
+            text: text.into(),
+            label: None,
+            schema_bytes: 0,
+            files: Vec::new(),
+            origins: Origins::default(),
+            prompting: None,
+        }
+    }
+
+    pub fn prompted(text: impl Into<Text>, Provenance { label, origins }: Provenance, prompting: Prompting) -> Self {
+        Self { label: Some(label), origins, prompting: Some(prompting), ..Self::plain(text) }
     }
 
     /// The schema is part of the text, so the model, hooks, exports and erasure all treat it as what it is: a message.
@@ -131,6 +157,14 @@ pub enum Says {
         call: CallId,
         outcome: Outcome,
         text: Text,
+    },
+    /// A sub-agent has ended.
+    Report {
+        call: CallId,
+        outcome: Outcome,
+        text: Text,
+        provenance: Provenance,
+        outlay: Outlay,
     },
     Cancel,
 }

@@ -100,7 +100,7 @@ impl<'de> Deserialize<'de> for ToolSpec {
 
 impl ToolSpec {
     /// With every default, and nothing to run it.
-    pub(crate) fn bare(name: ToolName, effect: ToolEffect, input: Map<String, Value>) -> Self {
+    pub fn bare(name: ToolName, effect: ToolEffect, input: Map<String, Value>) -> Self {
         Self {
             name,
             description: String::new(),
@@ -143,22 +143,21 @@ impl ToolSpec {
 
     pub fn retry(&self) -> Retry {
         self.retry.unwrap_or(match self.effect {
-            // A change to a workspace commits with its result, so a call that has none has changed nothing.
-            _ if self.in_workspace() && !self.external => Retry::Safe,
+            // A change to a workspace, a memory or a schedule commits with its result, so a call that has none has changed nothing.
+            _ if (self.in_workspace() && !self.external) || self.is(BuiltIn::is_service) => Retry::Safe,
             ToolEffect::Read if self.a2a.is_none() => Retry::Safe,
             ToolEffect::Read | ToolEffect::Write => Retry::Never,
         })
     }
 
     pub fn in_workspace(&self) -> bool {
-        self.built_in().is_some_and(BuiltIn::in_workspace)
-            || self.mcp.as_ref().is_some_and(|mcp| mcp.server.command.is_some())
+        self.is(BuiltIn::in_workspace) || self.mcp.as_ref().is_some_and(|mcp| mcp.server.command.is_some())
     }
 
     pub fn permission(&self) -> Permission {
         self.permission.unwrap_or(match self.effect {
             ToolEffect::Read => Permission::Read,
-            ToolEffect::Write if self.in_workspace() => Permission::Workspace,
+            ToolEffect::Write if self.in_workspace() || self.is(BuiltIn::is_service) => Permission::Workspace,
             ToolEffect::Write => Permission::Full,
         })
     }
@@ -167,9 +166,9 @@ impl ToolSpec {
         self.untrusted.unwrap_or(self.external)
     }
 
-    /// Whether its arguments end up somewhere, so that the release rule applies. A workspace keeps their label.
+    /// Whether its arguments end up somewhere, so that the release rule applies. Some places keep their label.
     pub fn is_destination(&self) -> bool {
-        (self.effect == ToolEffect::Write && !self.in_workspace()) || self.external
+        (self.effect == ToolEffect::Write && !self.in_workspace() && !self.is(BuiltIn::keeps_label)) || self.external
     }
 
     pub fn is_cleared_for(&self, scope: &ScopeName) -> bool {

@@ -2,9 +2,11 @@
 
 use std::{fmt, str::FromStr};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Invalid, Label, PrincipalId, Retry, Rights, Role, Scope, ScopeName, Session, Source, Timestamp};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
     /// The intent to send the call. An `attempt` above 1 repeats a call that got no answer.
     Allow {
@@ -60,6 +62,8 @@ words! {
         Audience = "audience",
         /// The call needs more than the agent's permission.
         Permission = "permission",
+        /// The agent is in plan mode, and its plan has not been approved.
+        Planning = "planning",
         /// Its host is not on the scope's allow-list.
         Host = "host",
         Hook = "hook",
@@ -77,7 +81,7 @@ words! {
 }
 
 /// This many different people must agree, each as this approver.
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, utoipa::ToSchema, Deserialize)]
 pub struct Need {
     pub approver: Approver,
     pub quorum: u32,

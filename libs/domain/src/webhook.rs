@@ -1,7 +1,13 @@
-//! Telling a caller's server that a run has ended, or waits for someone.
+//! Telling a caller's server that a run has ended, waits for someone, or has news.
 
 words! {
-    WebhookEvent { RunEnded = "run.ended", ApprovalNeeded = "approval.needed", QuestionAsked = "question.asked" }
+    WebhookEvent {
+        RunEnded = "run.ended",
+        ApprovalNeeded = "approval.needed",
+        QuestionAsked = "question.asked",
+        Notification = "notification.sent",
+        SchedulePaused = "schedule.paused",
+    }
 }
 
 words! {
@@ -27,5 +33,6 @@ words! {
 }
 
 impl WebhookEvent {
-    pub const ALL: [Self; 3] = [Self::RunEnded, Self::ApprovalNeeded, Self::QuestionAsked];
+    /// For a webhook that names none.
+    pub const USUAL: [Self; 3] = [Self::RunEnded, Self::ApprovalNeeded, Self::QuestionAsked];
 }

@@ -3,7 +3,8 @@
 //! Directions name a step by its number and never quote it. The plan is content, with a label; the model finds it in
 //! its context, if the audience may still read it.
 
-use remit_domain::{Effect, Entry, Event, ModelRequest, Purpose, Seq, ToolUse, limits};
+use remit_domain::{Effect, Entry, Event, ModelRequest, Note, Purpose, Seq, ToolUse, limits};
+use serde::{Deserialize, Serialize};
 
 use crate::{Engine, round::Round, steering::Steering};
 
@@ -16,7 +17,7 @@ const GIVE_UP: &str = "That step failed, and no plans are left. Give your final 
     could not be. Call no tool.";
 const FAILED: &str = "FAILED";
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Plan {
     phase: Phase,
     plans: u32,
@@ -24,7 +25,7 @@ pub(crate) struct Plan {
     steering: Steering,
 }
 
-#[derive(Debug, Default, Clone, Copy)]
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
 enum Phase {
     #[default]
     Planning,
@@ -33,7 +34,11 @@ enum Phase {
         of: usize,
         begun: bool,
     },
-    Answering(&'static str),
+    Answering {
+        gives_up: bool,
+    },
+    /// The host has sent the answer back. The plan has been carried out, and must not be again.
+    Mending,
     Done(Seq),
 }
 
@@ -41,6 +46,9 @@ impl Engine for Plan {
     fn apply(&mut self, entry: &Entry) {
         self.steering.apply(entry);
         self.follow(entry);
+        if matches!((self.phase, &entry.event), (Phase::Done(_), Event::Note(Note::Reminder(it))) if it.reopens()) {
+            self.phase = Phase::Mending;
+        }
         // A message that comes in time is heard at the next step. One that comes after the answer is a new task.
         if matches!(self.phase, Phase::Done(_)) && self.steering.is_unheard() {
             (self.phase, self.plans) = (Phase::Planning, 0);
@@ -58,7 +66,10 @@ impl Engine for Plan {
                 let direction = (!begun).then(|| do_step(step, of));
                 self.round.unfinished().unwrap_or_else(|| ask(Purpose::Step, direction, ToolUse::Allowed))
             }
-            Phase::Answering(direction) => ask(Purpose::Answer, Some(direction.into()), ToolUse::Forbidden),
+            Phase::Answering { gives_up } => {
+                ask(Purpose::Answer, Some(if gives_up { GIVE_UP } else { ANSWER }.into()), ToolUse::Forbidden)
+            }
+            Phase::Mending => self.round.unfinished().unwrap_or_else(|| ask(Purpose::Answer, None, ToolUse::Allowed)),
             Phase::Done(answer) => vec![Effect::Finish(answer)],
         }
     }
@@ -66,7 +77,7 @@ impl Engine for Plan {
 
 impl Plan {
     fn follow(&mut self, entry: &Entry) {
-        if matches!(self.phase, Phase::Doing { .. }) {
+        if matches!(self.phase, Phase::Doing { .. } | Phase::Mending) {
             self.round.apply(entry);
         }
         let Event::ModelReply { calls, .. } = entry.event else { return };
@@ -74,13 +85,13 @@ impl Plan {
         self.phase = match self.phase {
             Phase::Doing { step, of, .. } if calls > 0 => Phase::Doing { step, of, begun: true },
             Phase::Doing { step, of, .. } => self.after_step(step, of, text),
-            // The model called a tool although it was told not to. The kernel refuses the call; ask again.
+            // Unless it is mending, the model was told to call no tool. The kernel refuses the call; ask again.
             phase if calls > 0 => phase,
             Phase::Planning => {
                 self.plans += 1;
                 Phase::Doing { step: 1, of: count_steps(text), begun: false }
             }
-            Phase::Answering(_) | Phase::Done(_) => Phase::Done(entry.seq),
+            Phase::Answering { .. } | Phase::Mending | Phase::Done(_) => Phase::Done(entry.seq),
         };
     }
 
@@ -89,9 +100,9 @@ impl Plan {
         let failed = std::mem::take(&mut self.round).failed() || undecorated(report).starts_with(FAILED);
         match failed {
             true if self.plans < limits::PLANS => Phase::Planning,
-            true => Phase::Answering(GIVE_UP),
+            true => Phase::Answering { gives_up: true },
             false if step < of => Phase::Doing { step: step + 1, of, begun: false },
-            false => Phase::Answering(ANSWER),
+            false => Phase::Answering { gives_up: false },
         }
     }
 }

@@ -1,10 +1,11 @@
 //! `react`: ask the model, run the tools that it asks for, and stop when it asks for none.
 
 use remit_domain::{Effect, Entry, Event, ModelRequest, Purpose, Seq, ToolUse};
+use serde::{Deserialize, Serialize};
 
 use crate::{Engine, round::Round, steering::Steering};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct React {
     round: Round,
     answer: Option<Seq>,

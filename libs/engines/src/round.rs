@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use remit_domain::{CallId, Effect, Entry, Event, Outcome};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Round {
     open: BTreeSet<CallId>,
     failed: bool,

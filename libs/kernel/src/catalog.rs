@@ -25,10 +25,11 @@ pub(crate) type Hook = Arc<Versioned<HookSpec>>;
 pub struct Catalog {
     models: HashMap<ModelName, Arc<ModelSpec>>,
     tools: BTreeMap<ToolName, Arc<Tool>>,
-    current_agents: HashMap<AgentName, Version>,
+    current_agents: BTreeMap<AgentName, Version>,
     agents: HashMap<(AgentName, Version), Arc<AgentSpec>>,
     /// The agents that have a tool which works in the workspace, in any version that is in use.
     in_sandbox: HashSet<AgentName>,
+    with_skills: HashSet<AgentName>,
     pub(crate) policies: Policies,
     /// With each policy's `shadow` in its place, if any has one.
     pub(crate) shadow: Option<Policies>,
@@ -51,6 +52,7 @@ impl Catalog {
         let by_version = |agent: Versioned<AgentSpec>| ((agent.spec.name.clone(), agent.version), Arc::new(agent.spec));
         let mut catalog = Self {
             in_sandbox: HashSet::new(),
+            with_skills: HashSet::new(),
             models: models.into_iter().map(|model| (model.spec.name.clone(), Arc::new(model.spec))).collect(),
             tools: tools.collect::<Result<_, CatalogError>>()?,
             current_agents: agents.iter().map(|agent| (agent.spec.name.clone(), agent.version)).collect(),
@@ -60,8 +62,20 @@ impl Catalog {
             hooks: hooks.into_iter().map(Arc::new).collect(),
             budgets: budgets.into_iter().map(Arc::new).collect(),
         };
-        let works = |agent: &&Arc<AgentSpec>| catalog.tools_of(agent).iter().any(|tool| tool.spec.in_workspace());
+        if let Some(mut assistant) = AgentSpec::assistant(catalog.models.values().map(|model| &**model)) {
+            // A tenant's own tool may have taken the name of a built-in one, and no admin has given it that.
+            assistant.tools.retain(|name| catalog.tool(name).is_some_and(|tool| tool.spec.built_in().is_some()));
+            catalog.current_agents.entry(assistant.name.clone()).or_insert(0);
+            catalog.agents.insert((assistant.name.clone(), 0), Arc::new(assistant));
+        }
+        let works = |agent: &&Arc<AgentSpec>| {
+            let checks = agent.checks.iter().filter_map(|check| catalog.tool(&check.tool()?).cloned());
+            catalog.tools_of(agent).into_iter().chain(checks).any(|tool| tool.spec.in_workspace())
+        };
         catalog.in_sandbox = catalog.agents.values().filter(works).map(|agent| agent.name.clone()).collect();
+        let loads =
+            |agent: &&Arc<AgentSpec>| agent.tools.iter().any(|name| name.as_str() == BuiltIn::LoadSkill.as_str());
+        catalog.with_skills = catalog.agents.values().filter(loads).map(|agent| agent.name.clone()).collect();
         Ok(catalog)
     }
 
@@ -90,6 +104,19 @@ impl Catalog {
 
     pub fn needs_sandbox(&self, agent: &AgentName) -> bool {
         self.in_sandbox.contains(agent)
+    }
+
+    /// In any version that is in use.
+    pub fn loads_skills(&self, agent: &AgentName) -> bool {
+        self.with_skills.contains(agent)
+    }
+
+    /// In order of name, without the built-in one.
+    pub(crate) fn defined_agents(&self) -> impl Iterator<Item = &Arc<AgentSpec>> {
+        self.current_agents
+            .iter()
+            .filter(|(_, version)| **version > 0)
+            .filter_map(|(name, version)| self.agent(name, *version))
     }
 
     pub(crate) fn tool_names(&self) -> impl Iterator<Item = &ToolName> {

@@ -5,22 +5,24 @@
 
 mod bookmark;
 mod catalog;
+mod context;
 mod gate;
+mod hindsight;
 mod journal;
 mod overrides;
 mod prompt;
 #[cfg(test)]
 mod simulation;
-mod transcript;
 mod turn;
 
 pub use bookmark::{Bookmark, JournalRow, Refusal};
 pub use catalog::{Catalog, CatalogError, SchemaError, check_input_schema, check_listed_schema};
 pub use gate::{
-    Act, ConnectAct, Explanation, Gate, HookAct, ModelAct, Permit, Rehearsal, Replayer, Reversal, Sending, ToolAct,
-    WorkspaceAct,
+    Act, ConnectAct, Embedder, Explanation, Gate, HookAct, ModelAct, Permit, Rehearsal, Replayer, Reversal, Sending,
+    ServiceAct, ToolAct, WorkspaceAct,
 };
-pub use journal::Journal;
+pub use hindsight::Hindsight;
+pub use journal::{Journal, Snapshot};
 pub use overrides::Overrides;
 pub use prompt::{Message, Prompt};
 pub use turn::{Progress, Record, Then, Turn};

@@ -6,7 +6,7 @@ use remit_domain::{
     AccessEpoch, Allowance, AuditEvent, Baggage, Charge, Entry, Label, RunId, RunStatus, Timestamp, Usage,
 };
 
-use crate::{Act, Permit};
+use crate::{Act, Permit, Snapshot};
 
 /// New entries, their audit events, and the permits that may be acted on once all of that is durable. The fields are
 /// private so that nobody can part a permit from its intent.
@@ -16,6 +16,7 @@ pub struct Turn {
     pub(crate) records: Vec<Record>,
     pub(crate) permits: Vec<Permit>,
     pub(crate) gated: Option<(AccessEpoch, Then)>,
+    pub(crate) snapshot: Option<Snapshot>,
 }
 
 #[derive(Debug, Clone)]
@@ -67,6 +68,11 @@ impl Turn {
         let model_call =
             self.permits.iter().find_map(|permit| if let Act::Model(act) = permit.act() { Some(act) } else { None });
         model_call.map_or(&[], |act| &act.allowances)
+    }
+
+    /// Of the session as the turn leaves it, if it is time for one.
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        self.snapshot.as_ref()
     }
 
     pub fn into_permits(self) -> Vec<Permit> {

@@ -18,6 +18,7 @@ mod redis;
 pub mod secret;
 mod settings;
 mod shutdown;
+pub mod signature;
 mod startup;
 pub mod telemetry;
 pub mod trace;

@@ -1,6 +1,6 @@
 //! Sorts a tenant's rules by the tool that they can apply to, and by the scope that they hold in.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use cedar_policy::{
     ActionConstraint, Effect, EntityId, EntityTypeName, EntityUid, Policy, PolicyId, PolicySet, PrincipalConstraint,
@@ -23,7 +23,7 @@ const BUILT_IN: [(&str, &str); 2] = [
     ),
 ];
 
-/// For the built-in tools that change nothing but the session's own workspace.
+/// For the built-in tools whose writes keep their label: to the workspace, to memory and to schedules.
 const WORKSPACE: &str = "permit (principal, action, resource);";
 const SHELL: &str =
     r#"permit (principal, action, resource) when { ["reads", "writes"].contains(context.command.class) };"#;
@@ -34,6 +34,8 @@ pub struct Policies {
     pub(crate) tools: HashMap<ToolName, ToolRules>,
     pub(crate) versions: HashMap<String, Version>,
     pub(crate) types: Types,
+    /// The names that rules look for in `context.history`.
+    counted: HashSet<String>,
 }
 
 /// Only the rules that can apply to one tool, so that a ruling does not cost by the number of other tools.
@@ -106,9 +108,9 @@ impl Policies {
                 }
             }
             let is_shell = tool.built_in() == Some(BuiltIn::Shell);
-            if tool.built_in().is_some() && tool.effect == ToolEffect::Write {
-                let rule =
-                    Policy::parse(Some(PolicyId::new("built-in:workspace")), if is_shell { SHELL } else { WORKSPACE });
+            if tool.is(BuiltIn::keeps_label) && tool.effect == ToolEffect::Write {
+                let name = if tool.in_workspace() { "built-in:workspace" } else { "built-in:harness" };
+                let rule = Policy::parse(Some(PolicyId::new(name)), if is_shell { SHELL } else { WORKSPACE });
                 let rule = rule.map_err(PolicyError::internal)?;
                 tenant.add(&rule, &Attributes::of(&rule)?)?;
             }
@@ -118,8 +120,17 @@ impl Policies {
             ))
         };
         let tools = tools.into_iter().map(for_tool).collect::<Result<_, PolicyError>>()?;
+        let counted = all.iter().flat_map(|(_, attributes, ..)| attributes.in_history()).map(Into::into).collect();
         let versions = policies.iter().map(|policy| (policy.spec.name.to_string(), policy.version)).collect();
-        Ok(Self { tools, versions, types })
+        Ok(Self { tools, versions, types, counted })
+    }
+
+    /// Whether a rule counts the tool's calls in a session, or judges them by the session's earlier calls.
+    pub fn keeps_count_of(&self, tool: &ToolName) -> bool {
+        let mut layers =
+            self.tools.get(tool).into_iter().flat_map(|rules| rules.scopes.values().chain([&rules.tenant]));
+        self.counted.contains(tool.as_str())
+            || layers.any(|layer| layer.attributes.mentions("total") || layer.attributes.mentions("history"))
     }
 }
 

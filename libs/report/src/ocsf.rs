@@ -11,7 +11,7 @@ impl Event {
         let (activity_id, activity_name) = match self.action.rsplit('.').next() {
             Some("create" | "add" | "upload" | "issue" | "place" | "join") => (1, "Create"),
             Some("read" | "reveal" | "export") => (2, "Read"),
-            Some("update" | "set" | "change" | "apply" | "write" | "rename") => (3, "Update"),
+            Some("update" | "set" | "change" | "apply" | "write" | "rename" | "save") => (3, "Update"),
             Some("delete" | "remove" | "erase" | "expire" | "revoke" | "leave") => (4, "Delete"),
             _ => (99, self.action.as_str()),
         };

@@ -65,6 +65,11 @@ impl Step {
         Self::Send(format!("data: {data}\n\n").into())
     }
 
+    /// An event that is named for its `type`, as Anthropic's and the Responses API's are.
+    pub fn typed(data: Value) -> Self {
+        Self::Send(format!("event: {}\ndata: {data}\n\n", data["type"].as_str().unwrap_or_default()).into())
+    }
+
     pub fn delta(delta: Value) -> Self {
         Self::event(json!({"choices": [{"index": 0, "delta": delta}]}))
     }
@@ -75,51 +80,5 @@ impl Step {
 
     pub fn done() -> Self {
         Self::event("[DONE]")
-    }
-}
-
-/// A well-formed model reply.
-#[derive(Debug, Clone, Default)]
-pub struct Reply {
-    text: String,
-    calls: Vec<(String, Value)>,
-}
-
-impl Reply {
-    pub fn say(text: impl Into<String>) -> Self {
-        Self { text: text.into(), calls: Vec::new() }
-    }
-
-    pub fn call(tool: &str, arguments: Value) -> Self {
-        Self::default().and(tool, arguments)
-    }
-
-    pub fn and(mut self, tool: &str, arguments: Value) -> Self {
-        self.calls.push((tool.into(), arguments));
-        self
-    }
-
-    /// Streamed word by word if the request asks for a stream. It reports 10 tokens in and 5 out.
-    pub fn to(&self, request: &Value) -> Answer {
-        let turn = request["messages"].as_array().map_or(0, Vec::len);
-        let call = |(index, (name, arguments)): (usize, &(String, Value))| {
-            let function = json!({"name": name, "arguments": arguments.to_string()});
-            json!({"index": index, "id": format!("c{turn}x{index}"), "type": "function", "function": function})
-        };
-        let calls: Vec<Value> = self.calls.iter().enumerate().map(call).collect();
-        let reason = if calls.is_empty() { "stop" } else { "tool_calls" };
-        let usage = json!({"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15});
-        if request["stream"] != true {
-            let message = json!({"role": "assistant", "content": self.text, "tool_calls": calls});
-            return Answer::json(
-                200,
-                &json!({"choices": [{"index": 0, "message": message, "finish_reason": reason}], "usage": usage}),
-            );
-        }
-        let words = self.text.split_inclusive(' ').map(|word| Step::delta(json!({"content": word})));
-        let calls = calls.into_iter().map(|call| Step::delta(json!({"tool_calls": [call]})));
-        let counts = (request["stream_options"]["include_usage"] == true)
-            .then(|| Step::event(json!({"choices": [], "usage": usage})));
-        Answer::stream(words.chain(calls).chain([Step::finish(reason)]).chain(counts).chain([Step::done()]))
     }
 }

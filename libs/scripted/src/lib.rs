@@ -1,10 +1,16 @@
-//! The world outside Remit, scripted: an OpenAI-compatible model and HTTP tools, on a real loopback socket.
+//! The world outside Remit, scripted: a model in three dialects and HTTP tools, on a real loopback socket.
 //!
 //! The demo, the tests and the benchmark use it. It shares no code with the adapters that it stands opposite.
 
 mod answer;
-mod history;
+mod anthropic;
+mod chat;
+mod dialect;
+mod reply;
+mod responses;
 mod server;
+mod window;
 
-pub use answer::{Answer, Latch, Reply, Step};
+pub use answer::{Answer, Latch, Step};
+pub use reply::Reply;
 pub use server::{Outside, Seen};

@@ -1,4 +1,4 @@
-//! Serves `POST /v1/chat/completions` and `POST /tools/NAME`, and keeps what it was sent.
+//! Serves a model in three dialects and `POST /tools/NAME`, and keeps what it was sent.
 
 use std::{
     collections::HashMap,
@@ -13,11 +13,9 @@ use actix_web::{
     http::StatusCode,
     web::{self, Bytes, Data, PayloadConfig},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::{Answer, Step, history};
-
-const MODEL: &str = "/v1/chat/completions";
+use crate::{Answer, Step, dialect::Dialect, window};
 
 type Script = Arc<dyn Fn(&Seen) -> Answer + Send + Sync>;
 
@@ -33,11 +31,21 @@ pub struct Seen {
     pub body: Value,
 }
 
+impl Seen {
+    /// A request to the model, with `messages` and `tools` as chat completions has them, whatever its dialect.
+    /// Reasoning that can be read is in `reasoning_content`.
+    pub fn chat(&self) -> Value {
+        Dialect::of(&self.body).as_chat(&self.body)
+    }
+}
+
 #[derive(Default)]
 struct State {
     scripts: HashMap<String, Script>,
     seen: Vec<Seen>,
     refusals: Vec<String>,
+    window: Option<usize>,
+    overflows: Vec<usize>,
     forgetful: bool,
 }
 
@@ -70,9 +78,16 @@ impl Outside {
         &self.url
     }
 
+    /// Serves `/v1/chat/completions`, `/v1/responses` and `/v1/messages`.
     /// The script is given only the requests that a real provider would accept.
     pub fn model(&self, script: impl Fn(&Seen) -> Answer + Send + Sync + 'static) {
-        self.page(MODEL, script);
+        let script: Script = Arc::new(script);
+        lock(&self.state).scripts.extend(Dialect::ALL.map(|dialect| (dialect.path().into(), script.clone())));
+    }
+
+    /// From now on the model counts a request's tokens, refuses one with more than these, and reports what it counted.
+    pub fn window(&self, tokens: usize) {
+        lock(&self.state).window = Some(tokens);
     }
 
     pub fn tool(&self, name: &str, script: impl Fn(&Seen) -> Answer + Send + Sync + 'static) {
@@ -97,6 +112,11 @@ impl Outside {
     pub fn refusals(&self) -> Vec<String> {
         lock(&self.state).refusals.clone()
     }
+
+    /// The tokens of each request that did not fit the window.
+    pub fn overflows(&self) -> Vec<usize> {
+        lock(&self.state).overflows.clone()
+    }
 }
 
 impl Drop for Outside {
@@ -114,31 +134,44 @@ async fn respond(state: Data<Mutex<State>>, request: HttpRequest, body: Bytes) -
         .headers()
         .iter()
         .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
-    let seen = Seen {
+    let mut seen = Seen {
         tool: request.path().strip_prefix("/tools/").map(Into::into),
         line: format!("{} {}", request.method(), request.uri()),
         headers: headers.collect(),
         text: String::from_utf8_lossy(&body).into(),
         body: serde_json::from_slice(&body).unwrap_or_default(),
     };
-    let refusal = if request.path() == MODEL { history::check(&seen.body).err() } else { None };
     let script = {
         let mut state = lock(&state);
-        state.refusals.extend(refusal.clone());
         if !state.forgetful {
             state.seen.push(seen.clone());
         }
         state.scripts.get(request.path()).cloned()
     };
-    let error = |status, message: &str| {
-        Answer::json(status, &json!({"error": {"type": "invalid_request_error", "message": message}}))
-    };
-    play(match (refusal, script) {
-        (Some(refusal), _) => error(400, &refusal),
+    let dialect = Dialect::ALL.into_iter().find(|dialect| dialect.path() == request.path());
+    play(match (dialect.and_then(|dialect| refusal(&state, dialect, &mut seen)), script) {
+        (Some(refusal), _) => refusal,
         (None, Some(script)) => script(&seen),
-        (None, None) => error(404, "nothing is scripted at this path"),
+        (None, None) => Dialect::Chat.error(404, "nothing is scripted at this path"),
     })
     .await
+}
+
+/// What the provider says in the script's place, if anything.
+fn refusal(state: &Mutex<State>, dialect: Dialect, seen: &mut Seen) -> Option<Answer> {
+    if let Err(fault) = dialect.check(seen) {
+        let answer = dialect.error(400, &fault);
+        lock(state).refusals.push(fault);
+        return Some(answer);
+    }
+    let most = lock(state).window?;
+    let tokens = window::count(&seen.chat());
+    if tokens > most {
+        lock(state).overflows.push(tokens);
+        return Some(dialect.overflow(&seen.body, tokens, most));
+    }
+    seen.body[window::COUNTED] = tokens.into();
+    None
 }
 
 async fn play(Answer { status, headers, steps }: Answer) -> HttpResponse {

@@ -128,7 +128,8 @@ impl TenantTx {
     pub async fn approvals(&mut self, filter: &ApprovalFilter) -> Result<Vec<ApprovalCard>> {
         let rows = sqlx::query_as(cards_where!(
             "((approver = 'requester' AND requester = $1) OR (approver = ANY ($2) AND requester <> $1))
-             AND ($3::text IS NULL OR status = $3) AND ($6::uuid IS NULL OR run_id = $6) AND id > $4 ORDER BY id LIMIT $5"
+             AND ($3::text IS NULL OR status = $3) AND id > $4
+             AND ($6::uuid IS NULL OR run_id = $6 OR EXISTS (SELECT FROM runs WHERE runs.id = run_id AND $6 = ANY (parents))) ORDER BY id LIMIT $5"
         ))
         .bind(filter.person.uuid())
         .bind(filter.roles.iter().map(ToString::to_string).collect::<Vec<_>>())

@@ -1,4 +1,4 @@
-//! Calls that are pending with an app or a remote agent. The table is a projection of the journal.
+//! Calls that are pending with an app, a remote agent or a sub-agent. The table is a projection of the journal.
 
 use std::time::Duration;
 
@@ -131,9 +131,13 @@ impl TenantTx {
         text: Text,
         by: Actor,
     ) -> Result<Option<Delivery>> {
-        let (run, call) = (errand.pending.run, errand.call);
         self.hold_off_erasure().await?;
-        let delivery = self.post(errand.session, run, by, Says::Result { call, outcome, text }).await?;
+        self.settle_with(errand, Says::Result { call: errand.call, outcome, text }, by).await
+    }
+
+    pub(crate) async fn settle_with(&mut self, errand: &Errand, says: Says, by: Actor) -> Result<Option<Delivery>> {
+        let (run, call) = (errand.pending.run, errand.call);
+        let delivery = self.post(errand.session, run, by, says).await?;
         let update = sqlx::query(
             "UPDATE errands SET is_open = false, due_at = NULL, claimed_until = NULL WHERE (session_id, call) = ($1, $2) AND is_open AND expires_at > now()",
         );
@@ -189,7 +193,7 @@ impl TenantTx {
     ) -> Result<()> {
         sqlx::query(
             "INSERT INTO errands (session_id, call, run_id, seq, task, expires_at, due_at)
-             VALUES ($1, $2, $3, $4, $5, $6, CASE WHEN $5 IS NOT NULL THEN now() END)",
+             VALUES ($1, $2, $3, $4, $5, $6, CASE WHEN $7 THEN now() END)",
         )
         .bind(session.uuid())
         .bind(call.to_string())
@@ -197,6 +201,8 @@ impl TenantTx {
         .bind(entry.seq.cast_signed())
         .bind(task)
         .bind(OffsetDateTime::from(expires))
+        // A sub-agent is not looked at until it has ended.
+        .bind(task.is_some() && entry.event.subagent().is_none())
         .execute(self.connection())
         .await?;
         Ok(())

@@ -1,6 +1,6 @@
 //! Mail for a session. Posting it and queueing the session are one statement, so no wake-up can be lost.
 
-use remit_domain::{Actor, Input, Mail, RunId, Says, SessionId, WorkerId, limits};
+use remit_domain::{Actor, Input, Mail, Provenance, RunId, Says, SessionId, WorkerId, limits};
 use remit_wire::Wire;
 use uuid::Uuid;
 
@@ -43,8 +43,9 @@ impl TenantTx {
         .bind(mail.to_bytes())
         .fetch_one(self.connection())
         .await?;
-        if let Says::Input(Input { label: Some(label), .. }) | Says::Steer(Input { label: Some(label), .. }) =
-            &mail.says
+        if let Says::Input(Input { label: Some(label), .. })
+        | Says::Steer(Input { label: Some(label), .. })
+        | Says::Report { provenance: Provenance { label, .. }, .. } = &mail.says
         {
             self.cite(session, label).await?;
         }

@@ -12,6 +12,7 @@ mod delegation;
 mod documents;
 mod errands;
 mod error;
+mod events;
 mod files;
 mod grants;
 mod idempotency;
@@ -19,17 +20,22 @@ mod identity;
 mod inbox;
 mod inquiries;
 mod journal;
+mod memories;
 mod migrate;
 mod notices;
 mod outbox;
+mod provenance;
 mod questions;
 mod recovery;
 mod reseal;
 mod runs;
+mod schedules;
 mod scim;
 mod sessions;
 mod setup;
+mod skills;
 mod stops;
+mod subagents;
 mod tasks;
 mod tx;
 mod usage;
@@ -55,6 +61,7 @@ pub use crate::{
     documents::{TooManyWords, Upload},
     errands::Errand,
     error::{Error, Result, patiently},
+    events::{EventSource, Incoming},
     files::StoredFile,
     grants::{GrantFilter, GrantRow},
     idempotency::{IdempotencyKey, Seen},
@@ -62,14 +69,17 @@ pub use crate::{
     inbox::Delivery,
     inquiries::{Inquiry, InquiryKind, InquiryState},
     journal::{Commit, Hold, Lease, Renewal, Ticket},
+    memories::{MemoryQuery, Sight},
     migrate::migrate,
     notices::{Notice, NoticeOutcome},
     questions::QuestionCard,
     reseal::Resealed,
     runs::{RunRow, SessionFull},
+    schedules::Firing,
     scim::{ScimDraft, ScimKey, ScimRefusal, ScimResource},
     sessions::{NewSession, SessionFilter},
     setup::{Configuration, Credential, CredentialInfo, Holder, McpToolRow, Revision, Tenure},
+    skills::SkillRow,
     stops::StopRow,
     tasks::{RunFilter, RunPlace, Wait},
     tx::TenantTx,

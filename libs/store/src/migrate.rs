@@ -5,8 +5,8 @@ use remit_platform::{
     postgres::{Postgres, has_code, is_transient},
 };
 use sqlx::{
-    Connection,
-    migrate::{MigrateError, Migrator},
+    AssertSqlSafe, Connection, PgConnection,
+    migrate::{Migrate, MigrateError, Migrator},
 };
 
 /// While a migration waits for a lock, every query on that table waits behind it. So it soon gives way.
@@ -19,11 +19,33 @@ fn migrator() -> Migrator {
     migrator
 }
 
+/// A concurrent build that gave way leaves an index that no query uses, and that `IF NOT EXISTS` takes for finished.
+async fn finish_indexes(connection: &mut PgConnection) -> Result<(), MigrateError> {
+    // Under the migrator's lock, no other migration can be building one.
+    connection.lock().await?;
+    let unfinished = sqlx::query_scalar::<_, String>(
+        "SELECT indexrelid::regclass::text FROM pg_index JOIN pg_class ON oid = indexrelid
+         WHERE NOT indisvalid AND relnamespace = 'public'::regnamespace",
+    );
+    let migrator = migrator();
+    for index in unfinished.fetch_all(&mut *connection).await? {
+        let build = format!("CONCURRENTLY IF NOT EXISTS {index} ");
+        let Some(migration) = migrator.iter().find(|migration| migration.sql.as_str().contains(&build)) else {
+            continue;
+        };
+        for statement in [format!("DROP INDEX CONCURRENTLY {index}"), migration.sql.as_str().into()] {
+            sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut *connection).await?;
+        }
+    }
+    Ok(())
+}
+
 /// `postgres` must be for the role that owns the database. Each migration is applied whole or not at all.
 pub async fn migrate(postgres: &Postgres) -> Result<(), Unfit> {
     let mut connection = postgres.connect().await?;
     let migrated = async {
         sqlx::query(LOCK_TIMEOUT).execute(&mut connection).await?;
+        finish_indexes(&mut connection).await?;
         migrator().run(&mut connection).await
     };
     let migrated = migrated.await;

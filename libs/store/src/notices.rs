@@ -141,6 +141,15 @@ impl TenantTx {
         Ok(())
     }
 
+    /// As `notify`, for an event with one subject: a schedule's id, or a notification's place in the journal.
+    pub(crate) async fn notify_of(&mut self, event: WebhookEvent, run: RunId, subject: Uuid) -> Result<()> {
+        let insert = sqlx::query(
+            "INSERT INTO notices (webhook_id, event, run_id, subject_id) SELECT id, $1, $2, $3 FROM webhooks WHERE run_id IS NULL AND $1 = ANY (events)",
+        );
+        insert.bind(event.as_str()).bind(run.uuid()).bind(subject).execute(self.connection()).await?;
+        Ok(())
+    }
+
     /// With the push notification configs of tasks that ended that long ago.
     pub async fn forget_old_notices(&mut self) -> Result<()> {
         sqlx::query(

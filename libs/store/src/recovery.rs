@@ -19,7 +19,7 @@ impl Store {
         Ok(tenants.into_iter().map(|(id, name)| (id.into(), name)).collect())
     }
 
-    /// Stops the tenant, and cancels its unfinished runs. Returns how many.
+    /// Stops the tenant, pauses its schedules, and cancels its unfinished runs. Returns how many.
     pub async fn recover(&self, tenant: TenantId) -> Result<usize> {
         let (mut tx, by) = (self.begin(tenant).await?, Actor { principal: PrincipalId::OPERATOR, via: None });
         tx.hold_epoch().await?;
@@ -27,7 +27,8 @@ impl Store {
         let open: Vec<(Uuid, Uuid)> = open.fetch_all(tx.connection()).await?;
         sqlx::raw_sql(
             "UPDATE approvals SET status = 'void' WHERE status = 'pending';
-             UPDATE questions SET status = 'void' WHERE status = 'pending'",
+             UPDATE questions SET status = 'void' WHERE status = 'pending';
+             UPDATE schedules SET paused = 'restored' WHERE paused IS NULL",
         )
         .execute(tx.connection())
         .await?;

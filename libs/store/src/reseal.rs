@@ -7,7 +7,8 @@ use sqlx::AssertSqlSafe;
 use crate::{Result, Store};
 
 /// Each table with a `sealed` column, and what a row's secret is sealed under. A test holds this to the schema.
-const SEALED: [(&str, &str); 4] = [
+const SEALED: [(&str, &str); 5] = [
+    ("event_sources", "'event-source/' || name"),
     ("credentials", "name"),
     ("held_secrets", "name || '/' || holder"),
     ("signing_keys", "'ten_' || replace(tenant_id::text, '-', '')"),

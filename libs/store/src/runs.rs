@@ -75,6 +75,8 @@ impl TenantTx {
             updated_at: now,
             end: None,
         };
+        let cause = input.prompting.as_ref().map(|prompting| prompting.cause.as_str());
+        let steerers = Vec::from_iter(input.prompting.iter().flat_map(|it| &it.steerers).map(|it| it.principal.uuid()));
         let delivery = self.post(session.id, run.id, by, Says::Input(input)).await?;
         if delivery.is_full() {
             return Ok(Err(SessionFull::Entries));
@@ -85,7 +87,7 @@ impl TenantTx {
             return Ok(Err(SessionFull::Tenant(most)));
         }
         let insert = sqlx::query(
-            "INSERT INTO runs (id, session_id, actor, sources, created_at, updated_at) SELECT $1, $2, $3, $4, $5, $5
+            "INSERT INTO runs (id, session_id, actor, sources, created_at, updated_at, steerers) SELECT $1, $2, $3, $4, $5, $5, $7
              WHERE (SELECT count(*) FROM runs WHERE session_id = $2 AND ended_seq IS NULL) < $6",
         )
         .bind(run.id.uuid())
@@ -93,11 +95,11 @@ impl TenantTx {
         .bind(by.principal.uuid())
         .bind(run.read.source_names())
         .bind(OffsetDateTime::from(run.created_at))
-        .bind(limits::OPEN_RUNS as i64);
+        .bind(limits::OPEN_RUNS as i64).bind(steerers);
         if insert.execute(self.connection()).await?.rows_affected() == 0 {
             return Ok(Err(SessionFull::OpenRuns));
         }
-        self.audit(Action::RunCreate, Some(by), About { run: Some(run.id), ..About::session(session) });
+        self.audit(Action::RunCreate, Some(by), About { run: Some(run.id), cause, ..About::session(session) });
         Ok(Ok((run, delivery)))
     }
 
@@ -108,6 +110,12 @@ impl TenantTx {
             .await?;
         let count = sqlx::query_scalar("SELECT count(*) FROM runs WHERE ended_seq IS NULL AND status <> 'waiting'");
         Ok(count.fetch_one(self.connection()).await?)
+    }
+
+    pub(crate) async fn lock_journal(&mut self, session: SessionId) -> Result<()> {
+        let lock = sqlx::query("SELECT FROM journals WHERE session_id = $1 FOR NO KEY UPDATE").bind(session.uuid());
+        lock.execute(self.connection()).await?;
+        Ok(())
     }
 
     pub(crate) async fn add_steerer(&mut self, run: RunId, steerer: PrincipalId) -> Result<()> {
@@ -124,10 +132,7 @@ impl TenantTx {
         input: Input,
         by: Actor,
     ) -> Result<Option<Result<(RunId, Delivery), SessionFull>>> {
-        sqlx::query("SELECT FROM journals WHERE session_id = $1 FOR NO KEY UPDATE")
-            .bind(session.id.uuid())
-            .execute(self.connection())
-            .await?;
+        self.lock_journal(session.id).await?;
         let oldest = "SELECT id FROM runs WHERE session_id = $1 AND ended_seq IS NULL ORDER BY agent_version IS NULL, created_at LIMIT 1";
         let run: Option<Uuid> =
             sqlx::query_scalar(oldest).bind(session.id.uuid()).fetch_optional(self.connection()).await?;
@@ -138,9 +143,13 @@ impl TenantTx {
         Ok(Some(if delivery.is_full() { Err(SessionFull::Entries) } else { Ok((run, delivery)) }))
     }
 
-    /// Once this has committed, the run commits no further intent.
+    /// Once this has committed, neither the run nor a sub-agent of it commits a further intent.
     pub async fn cancel_run(&mut self, session: &Session, run: RunId, by: Actor) -> Result<Delivery> {
         let delivery = self.post(session.id, run, by, Says::Cancel).await?;
+        for (run, child) in self.runs_below(run).await? {
+            let child = self.session(child).await?.ok_or("a run has no session")?;
+            let _the_sweep_finds_it = Box::pin(self.cancel_run(&child, run, by)).await?;
+        }
         self.withdraw_calls_from_app(session.id, run).await?;
         self.resume(run).await?;
         self.audit(Action::RunCancel, Some(by), About { run: Some(run), ..About::session(session) });
@@ -156,8 +165,12 @@ impl TenantTx {
     }
 
     pub async fn run(&mut self, id: RunId) -> Result<Option<RunRow>> {
+        // A run waits for a person while one of its sub-agents does.
         let row: Option<Stored> = sqlx::query_as(
-            "SELECT session_id, actor, status, input_tokens, output_tokens, sources, untrusted, created_at, updated_at, ended_seq
+            "SELECT session_id, actor, input_tokens, output_tokens, sources, untrusted, created_at, updated_at, ended_seq,
+                CASE WHEN status = 'running' AND EXISTS (
+                    SELECT FROM runs WHERE ended_seq IS NULL AND parents IS NOT NULL AND $1 = ANY (parents) AND status = 'waiting'
+                ) THEN 'waiting' ELSE status END AS status
              FROM runs WHERE id = $1",
         )
         .bind(id.uuid())

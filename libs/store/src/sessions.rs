@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use remit_domain::{
-    About, Action, Actor, AgentName, Ancestor, Audience, Label, Party, Rights, RunId, Scope, Seq, Session,
+    About, Action, Actor, AgentName, Ancestor, Audience, Label, ModelName, Party, Rights, RunId, Scope, Seq, Session,
     SessionDetails, SessionId, Source, Who,
 };
 use remit_platform::clock;
@@ -46,6 +46,8 @@ struct Stored {
     archived: bool,
     forked_from: Option<Uuid>,
     forked_at: Option<i64>,
+    model: Option<String>,
+    brief: Option<String>,
     parties: Vec<String>,
     cited: Vec<Uuid>,
 }
@@ -53,7 +55,7 @@ struct Stored {
 macro_rules! sessions_where {
     ($rest:literal) => {
         concat!(
-            "SELECT id, agent, scope, creator, created_at, title, metadata::text, archived, forked_from, forked_at,
+            "SELECT id, agent, scope, creator, created_at, title, metadata::text, archived, forked_from, forked_at, model, brief,
                 ARRAY(SELECT party FROM audiences WHERE session_id = s.id) AS parties,
                 ARRAY(SELECT document_id FROM citations WHERE session_id = s.id) AS cited
              FROM sessions s WHERE ",
@@ -84,12 +86,13 @@ impl TenantTx {
             ancestors: ancestors.unwrap_or_default(),
             documents: new.fork_of.map(|(parent, _)| parent.documents.clone()).unwrap_or_default(),
             details: new.details,
+            brief: None,
             created_at: clock::now(),
         };
         sqlx::query(
             "WITH session AS (
-                INSERT INTO sessions (id, agent, scope, creator, created_at, title, metadata, forked_from, forked_at)
-                VALUES ($1, $2, $3, $4, $5, $7, $8::jsonb, $9, $10)
+                INSERT INTO sessions (id, agent, scope, creator, created_at, title, metadata, forked_from, forked_at, model)
+                VALUES ($1, $2, $3, $4, $5, $7, $8::jsonb, $9, $10, $11)
              ), journal AS (INSERT INTO journals (session_id, head) VALUES ($1, coalesce($10, 0)))
              INSERT INTO audiences (session_id, party) SELECT $1, unnest($6::text[])",
         )
@@ -103,6 +106,7 @@ impl TenantTx {
         .bind(serde_json::to_string(&session.details.metadata)?)
         .bind(new.fork_of.map(|(parent, _)| parent.id.uuid()))
         .bind(new.fork_of.map(|(_, through)| through.cast_signed()))
+        .bind(session.details.model.as_ref().map(ModelName::as_str))
         .execute(self.connection())
         .await?;
         let target = new.fork_of.map(|(parent, _)| Source::Session(parent.id).to_string());
@@ -180,6 +184,14 @@ impl TenantTx {
         Ok(())
     }
 
+    /// It holds from the session's next model call.
+    pub async fn save_model(&mut self, session: &Session) -> Result<()> {
+        let update = sqlx::query("UPDATE sessions SET model = $2 WHERE id = $1").bind(session.id.uuid());
+        update.bind(session.details.model.as_ref().map(ModelName::as_str)).execute(self.connection()).await?;
+        self.changed.audience = true;
+        Ok(())
+    }
+
     pub async fn add_to_audience(&mut self, session: &Session, who: &Who, by: Actor) -> Result<()> {
         let party = self.resolve_one(who).await?;
         let insert = "INSERT INTO audiences (session_id, party) VALUES ($1, $2) ON CONFLICT DO NOTHING";
@@ -242,28 +254,37 @@ impl TenantTx {
         Ok(sqlx::query_as(sessions_where!("id = $1")).bind(id).fetch_optional(self.connection()).await?)
     }
 
+    /// A sub-agent's session has the audience of its parent, as that is now, and none of its history.
     async fn with_ancestors(&mut self, row: Stored) -> Result<Session> {
-        let (mut ancestors, mut next) = (Vec::new(), row.forked_from.zip(row.forked_at));
-        let mut cited = row.cited.clone();
+        let (mut line, mut next) = (Vec::new(), row.forked_from.zip(row.forked_at));
         while let Some((id, through)) = next {
             let parent = self.stored_session(id).await?.ok_or("a fork's parent does not exist")?;
-            ancestors
-                .insert(0, Ancestor { id: id.into(), through: through.cast_unsigned(), audience: parent.audience()? });
-            cited.extend(&parent.cited);
             next = parent.forked_from.zip(parent.forked_at);
+            line.push((parent, if row.brief.is_some() { 0 } else { through.cast_unsigned() }));
+        }
+        let (mut ancestors, mut cited) = (Vec::new(), row.cited.clone());
+        let audience_of = |row: &Stored, above: &[Ancestor]| match above.last().filter(|_| row.brief.is_some()) {
+            Some(parent) => Ok(parent.audience.clone()),
+            None => row.audience(),
+        };
+        for (parent, through) in line.into_iter().rev() {
+            ancestors.push(Ancestor { id: parent.id.into(), through, audience: audience_of(&parent, &ancestors)? });
+            cited.extend(parent.cited);
         }
         Ok(Session {
             id: row.id.into(),
             agent: row.agent.parse()?,
             scope: row.scope.parse()?,
             creator: row.creator.into(),
-            audience: row.audience()?,
+            audience: audience_of(&row, &ancestors)?,
+            brief: row.brief.as_deref().map(serde_json::from_str).transpose()?,
             ancestors,
             documents: self.document_access(&cited.into_iter().map(Into::into).collect::<Vec<_>>()).await?,
             details: SessionDetails {
                 title: row.title,
                 metadata: serde_json::from_str(&row.metadata)?,
                 archived: row.archived,
+                model: row.model.map(|model| model.parse()).transpose()?,
             },
             created_at: row.created_at.into(),
         })

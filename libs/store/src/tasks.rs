@@ -1,8 +1,10 @@
 //! Runs as other protocols want them: listed by last change, with what they wait for and what was said in them.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, sync::Arc};
 
-use remit_domain::{AgentName, ApprovalId, Entry, Invalid, QuestionId, Rights, RunId, RunStatus, SessionId, Timestamp};
+use remit_domain::{
+    AgentName, ApprovalId, Entry, Invalid, Label, QuestionId, Rights, RunId, RunStatus, SessionId, Source, Timestamp,
+};
 use time::OffsetDateTime;
 use uuid::Uuid;
 
@@ -59,6 +61,7 @@ impl fmt::Display for Wait {
 struct Waiting {
     id: Uuid,
     is_question: bool,
+    family: Vec<Uuid>,
     #[sqlx(flatten)]
     entry: EntryRow,
 }
@@ -95,16 +98,19 @@ impl TenantTx {
         Ok((total, ids.into_iter().map(Into::into).collect()))
     }
 
-    /// Its pending questions and then its pending approvals, each with the verdict that made it.
+    /// Its pending questions and then its pending approvals, each with the verdict that made it. Those of its
+    /// sub-agents are among them, labelled as its own, since they have its audience.
     pub async fn waits(&mut self, run: &RunRow) -> Result<Vec<(Wait, Entry)>> {
         if run.status.has_ended() {
             return Ok(Vec::new());
         }
         let rows: Vec<Waiting> = sqlx::query_as(concat!(
-            "SELECT id, is_question, ",
+            "WITH own AS (SELECT $1 AS session_id, $2 AS run_id
+                UNION ALL SELECT session_id, id FROM runs WHERE ended_seq IS NULL AND parents IS NOT NULL AND $2 = ANY (parents))
+             SELECT id, is_question, ARRAY(SELECT session_id FROM own) AS family, ",
             entry_columns!(),
-            " FROM (SELECT tenant_id, session_id, seq, id, true AS is_question FROM questions WHERE (session_id, run_id, status) = ($1, $2, 'pending')
-                UNION ALL SELECT tenant_id, session_id, seq, id, false FROM approvals WHERE session_id = $1 AND run_id = $2 AND status = 'pending') open
+            " FROM (SELECT tenant_id, session_id, seq, id, true AS is_question FROM questions JOIN own USING (session_id, run_id) WHERE status = 'pending'
+                UNION ALL SELECT tenant_id, session_id, seq, id, false FROM approvals JOIN own USING (session_id, run_id) WHERE status = 'pending') open
                 JOIN entries USING (tenant_id, session_id, seq) LEFT JOIN payloads USING (tenant_id, session_id, seq)
              ORDER BY is_question DESC, seq, id"
         ))
@@ -112,8 +118,12 @@ impl TenantTx {
         .bind(run.id.uuid())
         .fetch_all(self.connection())
         .await?;
-        let read = |Waiting { id, is_question, entry }| {
-            Ok((if is_question { Wait::Question(id.into()) } else { Wait::Approval(id.into()) }, entry.read()?))
+        let read = |Waiting { id, is_question, family, entry }| {
+            let mut entry = entry.read()?;
+            let as_own = |label: Label, one: Uuid| label.moved(one.into(), Source::Session(run.session));
+            Arc::make_mut(&mut entry.provenance).label =
+                family.into_iter().fold(entry.provenance.label.clone(), as_own);
+            Ok((if is_question { Wait::Question(id.into()) } else { Wait::Approval(id.into()) }, entry))
         };
         rows.into_iter().map(read).collect()
     }

@@ -31,6 +31,7 @@ pub(crate) struct Changed {
     pub(crate) names: bool,
     pub(crate) rights: bool,
     pub(crate) catalog: bool,
+    /// Who reads a session, or else what a worker reads with it: its model, or skills.
     pub(crate) audience: bool,
     /// Stops or standing approvals.
     pub(crate) controls: bool,

@@ -33,6 +33,10 @@ pub(crate) fn required<T: Wire>(field: Option<T::Proto>) -> Result<T, Corrupt> {
     T::from_proto(field.ok_or(Corrupt::Missing(std::any::type_name::<T>()))?)
 }
 
+pub(crate) fn optional<T: Wire>(field: Option<T::Proto>) -> Result<Option<T>, Corrupt> {
+    field.map(T::from_proto).transpose()
+}
+
 pub(crate) fn each<T: Wire>(field: Vec<T::Proto>) -> Result<Vec<T>, Corrupt> {
     field.into_iter().map(T::from_proto).collect()
 }

@@ -1,13 +1,13 @@
 //! Entries.
 
 use remit_domain::{
-    Actor, Billing, CallRequest, Content, Ending, Event, FileRef, Money, Price, Shadow, Stop, Timestamp, ToolRef,
-    Usage, Visit,
+    Actor, Billing, CallRequest, Content, Ending, Event, FileRef, Money, Price, Reasoning, Shadow, Stop, Timestamp,
+    ToolRef, Usage, Visit,
 };
 
 use crate::{
     Corrupt, Wire,
-    field::{each, id, optional_id, required, trace_bytes},
+    field::{each, id, optional, optional_id, required, trace_bytes},
     proto::{self, envelope::Event as Stored, run_ended},
     verdict,
 };
@@ -22,10 +22,11 @@ impl Wire for Event {
             usage: Some(usage.to_proto()),
         };
         let event = match self {
-            Self::Input { actor, trace, schema_bytes } => Stored::Input(proto::Input {
+            Self::Input { actor, trace, schema_bytes, prompting } => Stored::Input(proto::Input {
                 actor: Some(actor.to_proto()),
                 trace: trace_bytes(*trace),
                 schema_bytes: *schema_bytes,
+                prompting: prompting.as_ref().map(Wire::to_proto),
             }),
             Self::Steer { actor } => {
                 Stored::Steer(proto::Input { actor: Some(actor.to_proto()), ..proto::Input::default() })
@@ -33,11 +34,12 @@ impl Wire for Event {
             Self::RunStarted { agent_version, engine } => {
                 Stored::RunStarted(proto::RunStarted { agent_version: *agent_version, engine: engine.to_string() })
             }
-            Self::ModelCall { model, purpose, billing, screened } => Stored::ModelCall(proto::ModelCall {
+            Self::ModelCall { model, purpose, billing, screened, framing } => Stored::ModelCall(proto::ModelCall {
                 model: model.to_string(),
                 purpose: purpose.to_string(),
                 billing: Some(billing.to_proto()),
                 screened: *screened,
+                framing: Some(framing.to_proto()),
             }),
             Self::ModelDraft { calls, stop, usage } => Stored::ModelDraft(reply(*calls, *stop, usage)),
             Self::ModelReply { calls, stop, usage } => Stored::ModelReply(reply(*calls, *stop, usage)),
@@ -84,14 +86,17 @@ impl Wire for Event {
                 tool: tool.as_ref().map(Wire::to_proto),
                 allowed_by: allowed_by.as_ref().map(ToString::to_string),
             }),
-            Self::ToolResult { call, tool, outcome, by, saves } => Stored::ToolResult(proto::ToolResult {
+            Self::ToolResult { call, tool, outcome, by, saves, outlay } => Stored::ToolResult(proto::ToolResult {
                 saves: *saves,
+                outlay: outlay.as_ref().map(Wire::to_proto),
                 by: by.as_ref().map(Wire::to_proto),
                 call: call.to_string(),
                 tool: tool.as_ref().map(Wire::to_proto),
                 outcome: outcome.to_string(),
             }),
-            Self::RunEnded { ending, usage, read } => Stored::RunEnded(proto::RunEnded {
+            Self::Note(note) => Stored::Note(note.to_proto()),
+            Self::RunEnded { ending, usage, read, outlay } => Stored::RunEnded(proto::RunEnded {
+                outlay: outlay.as_ref().map(Wire::to_proto),
                 usage: Some(usage.to_proto()),
                 read: Some(read.to_proto()),
                 ending: Some(match ending {
@@ -110,6 +115,7 @@ impl Wire for Event {
                 actor: required(it.actor)?,
                 trace: optional_id(&it.trace)?,
                 schema_bytes: it.schema_bytes,
+                prompting: optional(it.prompting)?,
             },
             Stored::Steer(it) => Self::Steer { actor: required(it.actor)? },
             Stored::RunStarted(it) => Self::RunStarted { agent_version: it.agent_version, engine: it.engine.parse()? },
@@ -118,6 +124,7 @@ impl Wire for Event {
                 purpose: it.purpose.parse()?,
                 billing: required(it.billing)?,
                 screened: it.screened,
+                framing: optional(it.framing)?.unwrap_or_default(),
             },
             Stored::ModelDraft(it) => {
                 Self::ModelDraft { calls: it.calls, stop: it.stop.parse()?, usage: required(it.usage)? }
@@ -166,12 +173,15 @@ impl Wire for Event {
             },
             Stored::ToolResult(it) => Self::ToolResult {
                 saves: it.saves,
+                outlay: optional(it.outlay)?,
                 call: it.call.parse()?,
                 tool: it.tool.map(ToolRef::from_proto).transpose()?,
                 outcome: it.outcome.parse()?,
                 by: it.by.map(Actor::from_proto).transpose()?,
             },
+            Stored::Note(it) => Self::Note(Wire::from_proto(it)?),
             Stored::RunEnded(it) => Self::RunEnded {
+                outlay: optional(it.outlay)?,
                 ending: match it.ending.ok_or(Corrupt::Missing("ending"))? {
                     run_ended::Ending::Completed(_) => Ending::Completed,
                     run_ended::Ending::Failed(failure) => Ending::Failed(failure.parse()?),
@@ -215,7 +225,15 @@ impl Wire for Content {
             arguments: call.arguments.to_string(),
         };
         let files = self.files.iter().map(Wire::to_proto).collect();
-        proto::Payload { text: self.text.to_string(), calls: self.calls.iter().map(call).collect(), files }
+        let reasoning =
+            self.reasoning.as_ref().map(|it| proto::Reasoning { bound_to: it.bound_to, blocks: it.blocks.to_string() });
+        proto::Payload {
+            text: self.text.to_string(),
+            calls: self.calls.iter().map(call).collect(),
+            files,
+            reasoning,
+            frame: self.frame.as_deref().map(Into::into),
+        }
     }
 
     fn from_proto(payload: proto::Payload) -> Result<Self, Corrupt> {
@@ -228,6 +246,8 @@ impl Wire for Content {
             text: payload.text.into(),
             calls: payload.calls.into_iter().map(call).collect(),
             files: each(payload.files)?,
+            frame: payload.frame.map(Into::into),
+            reasoning: payload.reasoning.map(|it| Reasoning { bound_to: it.bound_to, blocks: it.blocks.into() }.into()),
         })
     }
 }

@@ -4,6 +4,7 @@
 
 mod audit;
 mod field;
+mod harness;
 mod journal;
 mod live;
 mod mail;

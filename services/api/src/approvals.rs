@@ -23,6 +23,7 @@ use crate::{
 pub(crate) struct Listing {
     /// `pending` leaves out those that the caller has voted on.
     status: Option<ApprovalStatus>,
+    /// With those of its sub-agents.
     #[param(value_type = Option<String>)]
     run: Option<RunId>,
     #[param(value_type = Option<String>)]

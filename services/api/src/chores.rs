@@ -28,6 +28,7 @@ async fn tend(api: &Data<Api>, tenant: TenantId) -> Result<()> {
     let mut tx = api.store.begin(tenant).await?;
     tx.forget_old_notices().await?;
     tx.forget_old_uploads().await?;
+    tx.forget_old_events().await?;
     tx.commit().await?;
     let mut lines = pin!(check(api.clone(), tenant, None));
     while let Some(line) = lines.try_next().await? {

@@ -7,7 +7,7 @@ use actix_web::{
     },
     web::Data,
 };
-use remit_domain::{ATTACHED, FileId, FileRef, FileRole, RunId, Session, SessionId, limits};
+use remit_domain::{ATTACHED, FileId, FileRef, FileRole, RunId, Session, SessionId, ToolSpec, limits};
 use remit_store::{StoredFile, TenantTx};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -165,28 +165,42 @@ pub(crate) async fn attach(
 ) -> Result<(Vec<FileRef>, String)> {
     let refuse = |rule: String| Problem::invalid_body(KeyPath::of("attachments").fault(rule));
     let (mut files, mut lines) = (Vec::<FileRef>::new(), String::new());
-    if !ids.is_empty() && !has_workspace(tx, session).await? {
-        return Err(refuse(format!("`{}` has no tool that works on files; attach a document instead", session.agent)));
+    if ids.is_empty() {
+        return Ok((files, lines));
     }
+    let Uses { workspace, vision } = Uses::of(tx, session).await?;
     for id in ids {
         let file = tx.claim_file(*id, session.id, caller.rights.id()).await?;
         let file = file.ok_or_else(|| refuse(format!("you have no upload `{id}` that waits to be attached")))?;
         if files.iter().any(|other| other.name == file.name) {
             return Err(refuse(format!("two files are named `{}`", file.name)));
         }
-        lines += &format!("{ATTACHED}/workspace/attachments/{} ({} bytes)]", file.name, file.size);
+        if !(workspace || vision && file.is_picture()) {
+            let what = if vision { "a PNG, JPEG, GIF or WebP of up to 5 MB, or a document" } else { "a document" };
+            return Err(refuse(format!("`{}` has no tool that works on files; attach {what} instead", session.agent)));
+        }
+        let folder = if workspace { "/workspace/attachments/" } else { "" };
+        lines += &format!("{ATTACHED}{folder}{} ({} bytes)]", file.name, file.size);
         files.push(file);
     }
     Ok((files, lines))
 }
 
-async fn has_workspace(tx: &mut TenantTx, session: &Session) -> Result<bool> {
-    let definitions = tx.definitions().await?;
-    let listed = Vec::from_iter(
-        definitions.agents.iter().filter(|agent| agent.spec.name == session.agent).flat_map(|agent| &agent.spec.tools),
-    );
-    Ok(definitions
-        .all_tools()
-        .iter()
-        .any(|tool| tool.spec.in_workspace() && listed.iter().any(|name| name.covers(&tool.spec.name))))
+/// What a session's agent can do with a file.
+#[derive(Default)]
+struct Uses {
+    workspace: bool,
+    vision: bool,
+}
+
+impl Uses {
+    async fn of(tx: &mut TenantTx, session: &Session) -> Result<Self> {
+        let Some(agent) = tx.agents(Some(&session.agent)).await?.pop() else { return Ok(Self::default()) };
+        let (definitions, model) = (tx.definitions().await?, session.details.model.as_ref().unwrap_or(&agent.model));
+        let is_listed = |tool: &ToolSpec| agent.tools.iter().any(|name| name.covers(&tool.name));
+        Ok(Self {
+            workspace: definitions.all_tools().iter().any(|tool| tool.spec.in_workspace() && is_listed(&tool.spec)),
+            vision: definitions.models.iter().any(|one| one.spec.name == *model && one.spec.vision),
+        })
+    }
 }

@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, time::Duration};
 
 use actix_web::{HttpResponse, web::Data};
 use remit_domain::{
-    AgentName, AgentSpec, Approver, Grant, GrantId, PrincipalName, Role, ScopeName, Timestamp, ToolName, ToolRef,
-    ToolSpec, Version, limits,
+    AgentName, Approver, Grant, GrantId, PrincipalName, Role, ScopeName, Timestamp, ToolName, ToolRef, ToolSpec,
+    Version, limits,
 };
 use remit_platform::clock;
 use remit_policy::Validator;
@@ -194,7 +194,7 @@ impl CreateGrant {
         };
         let when =
             note("when", Some(&self.when))?.ok_or_else(|| refuse("when", "expected a Cedar condition"))?.to_owned();
-        let agent = tx.current::<AgentSpec>(Some(&[self.agent.as_str()])).await?.pop();
+        let agent = tx.agents(Some(&self.agent)).await?.pop();
         let agent = agent.filter(|agent| approver != Approver::Requester || caller.may_use_agent_of(&agent.scope));
         let agent =
             agent.ok_or_else(|| refuse("agent", format!("there is no agent `{}` that you may use", self.agent)))?;

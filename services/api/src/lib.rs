@@ -1,6 +1,6 @@
 //! The API service. It authenticates, checks scope and audience, puts input in a session's inbox and wakes a worker.
 //!
-//! It never writes a journal, calls a model or a tool, or reads a stored secret. `routes.rs` lists what it serves.
+//! It never writes a journal, calls a model or a tool, or reads a stored credential. `routes.rs` lists what it serves.
 
 mod a2a;
 mod approvals;
@@ -14,6 +14,7 @@ mod definitions;
 mod documents;
 mod doors;
 mod entries;
+mod events;
 mod examine;
 mod files;
 mod grants;
@@ -24,6 +25,7 @@ mod inquiry;
 mod lifecycle;
 mod manifest;
 mod mcp_servers;
+mod memories;
 mod observe;
 mod output;
 mod overload;
@@ -32,9 +34,11 @@ mod questions;
 mod reference;
 mod routes;
 mod runs;
+mod schedules;
 mod scim;
 mod scopes;
 mod sessions;
+mod skills;
 mod stops;
 mod usage;
 mod webhooks;

@@ -22,9 +22,9 @@ use utoipa::{
 };
 
 use crate::{
-    a2a, approvals, audit, auth, callbacks, calls, credentials, definitions, documents, doors, entries, files, grants,
-    health, http::Problem, identity, lifecycle, manifest, mcp_servers, policy, questions, reference, runs, scim,
-    scopes, sessions, stops, usage, webhooks,
+    a2a, approvals, audit, auth, callbacks, calls, credentials, definitions, documents, doors, entries, events, files,
+    grants, health, http::Problem, identity, lifecycle, manifest, mcp_servers, memories, policy, questions, reference,
+    runs, schedules, scim, scopes, sessions, skills, stops, usage, webhooks,
 };
 
 macro_rules! routes {
@@ -60,6 +60,7 @@ routes! {
         identity::get_login,
         identity::get_tenant_keys,
         callbacks::call_back,
+        events::receive_event,
         identity::issue_token;
     with_a_token:
         identity::create_tenant,
@@ -129,6 +130,29 @@ routes! {
         calls::supply_result,
         entries::list_entries,
         entries::follow_session,
+        entries::get_prompt,
+        entries::list_todos,
+        entries::list_decisions,
+        memories::list_memories,
+        memories::create_memory,
+        memories::get_memory,
+        memories::list_memory_versions,
+        memories::correct_memory,
+        memories::delete_memory,
+        skills::list_skills,
+        skills::save_skill,
+        skills::get_skill,
+        skills::list_skill_versions,
+        skills::promote_skill,
+        skills::accept_skill,
+        skills::delete_skill,
+        schedules::create_schedule,
+        schedules::list_schedules,
+        schedules::update_schedule,
+        schedules::delete_schedule,
+        events::set_event_source,
+        events::list_event_sources,
+        events::delete_event_source,
         documents::upload_document,
         documents::list_documents,
         documents::get_document,

@@ -35,7 +35,7 @@ const CANCEL_WAIT_SECONDS: f64 = 5.0;
 #[serde(deny_unknown_fields)]
 pub(crate) struct CreateRun {
     input: String,
-    /// Documents that the whole audience may read. The model gets the first part of each. Or uploaded files, for the workspace.
+    /// Documents that the whole audience may read. The model gets the first part of each. Or uploaded files, for the workspace or a model with `vision`.
     #[serde(default, deserialize_with = "remit_domain::json::or_empty")]
     attachments: Vec<Attachment>,
     output_schema: Option<OutputSchema>,
@@ -255,7 +255,13 @@ pub(crate) fn check_input(input: &str) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn check_own(session: &Session) -> Result<()> {
+    let detail = "That is a sub-agent's session, which follows its parent's. Turn to the one in `spawned_by`.";
+    session.brief.is_none().then_some(()).ok_or_else(|| Problem::conflict("subagent_session", detail))
+}
+
 pub(crate) fn check_open(session: &Session) -> Result<()> {
+    check_own(session)?;
     let detail = "The session is archived. Its creator can restore it, or you can fork it.";
     (!session.details.archived).then_some(()).ok_or_else(|| Problem::conflict("session_archived", detail))
 }

@@ -77,7 +77,9 @@ pub(crate) async fn set_stop(
     let exists = match &target {
         StopTarget::Tenant => true,
         StopTarget::Scope(name) => caller.directory().has_scope(name),
-        StopTarget::Agent(name) => latest::<AgentSpec>(&mut tx, name.as_str()).await?.is_some(),
+        StopTarget::Agent(name) => {
+            name.as_str() == AgentSpec::ASSISTANT || latest::<AgentSpec>(&mut tx, name.as_str()).await?.is_some()
+        }
         StopTarget::Model(name) => latest::<ModelSpec>(&mut tx, name.as_str()).await?.is_some(),
         StopTarget::Tool(name) => {
             BuiltIn::named(name.as_str()).is_some()

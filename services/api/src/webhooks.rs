@@ -1,12 +1,11 @@
 //! Webhooks. Each belongs to whoever made it, and is sent what they may read.
 
 use actix_web::{HttpResponse, web::Data};
-use base64::{Engine, prelude::BASE64_STANDARD};
 use remit_domain::{
     AgentName, Endpoint, NoticeId, NoticeStatus, RunId, Timestamp, WebhookDialect, WebhookEvent, WebhookId, limits,
     names,
 };
-use remit_platform::clock;
+use remit_platform::{clock, signature};
 use remit_store::{Notice, TenantTx, Webhook};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -22,7 +21,7 @@ use crate::{
 #[serde(deny_unknown_fields)]
 pub(crate) struct CreateWebhook {
     url: Endpoint,
-    /// By default, all.
+    /// By default `run.ended`, `approval.needed` and `question.asked`.
     events: Option<Vec<WebhookEvent>>,
     /// Only this agent's.
     agent: Option<AgentName>,
@@ -84,7 +83,7 @@ impl From<Notice> for DeliveryView {
     }
 }
 
-/// Be told when a run ends, an approval is needed or a question is asked, of those that the caller may see.
+/// Be told when a run ends, waits for someone or has news, of those that the caller may see.
 #[utoipa::path(post, path = "/v1/webhooks", tag = "webhooks", request_body = CreateWebhook,
     responses((status = 201, description = "The webhook, with its secret.", body = WebhookView)))]
 pub(crate) async fn create_webhook(
@@ -102,9 +101,9 @@ pub(crate) async fn create_webhook(
         }
     };
     let CreateWebhook { url, events, agent } = body.value;
-    let events = events.unwrap_or(WebhookEvent::ALL.into());
+    let events = events.unwrap_or(WebhookEvent::USUAL.into());
     if events.is_empty() {
-        return Err(Problem::invalid_body(KeyPath::of("events").fault("name at least one, or leave it out for all")));
+        return Err(Problem::invalid_body(KeyPath::of("events").fault("name at least one, or leave it out")));
     }
     if let Some(agent) = &agent {
         find_agent(&mut tx, &caller, agent).await?;
@@ -121,11 +120,7 @@ pub(crate) async fn create_webhook(
         );
         return Err(Problem::conflict("too_many_webhooks", detail));
     }
-    let (id, dialect, secret) = (
-        clock::new_id(),
-        WebhookDialect::Standard,
-        format!("whsec_{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>())),
-    );
+    let (id, dialect, secret) = (clock::new_id(), WebhookDialect::Standard, signature::new_secret());
     let webhook =
         Webhook { id, owner: caller.actor(), dialect, url, events, agent, task: None, created_at: clock::now() };
     add(&api, &mut tx, &caller, &webhook, secret.clone()).await?;

@@ -8,10 +8,10 @@ use std::{
 
 use anyhow::{Result, bail};
 use futures_util::FutureExt;
-use remit_domain::{AuditEvent, Event, RunStatus, Seq, Session, TenantId};
+use remit_domain::{AuditEvent, BuiltIn, Event, RunStatus, Scope, Seq, Session, SkillStatus, TenantId};
 use remit_kernel::{Gate, Journal, Then, Turn};
 use remit_platform::clock::now;
-use remit_store::{Commit, Hold, Lease, Toolkit, patiently};
+use remit_store::{Commit, Hold, Lease, SkillRow, Toolkit, patiently};
 use remit_wire::Live;
 use tokio::sync::watch;
 
@@ -71,6 +71,7 @@ impl Driver {
                 After::Leave => return Ok(()),
                 After::DecideAgain => {}
                 After::CatchUp => self.catch_up().await?,
+                After::Wait if self.journal.needs_originals() => self.fold_again().await?,
                 After::Wait => {
                     let quiet_for = self.journal.quiet_for(&self.gate, now()).filter(|_| !held_back);
                     tokio::select! {
@@ -93,6 +94,10 @@ impl Driver {
         let ends_run = turn.records().iter().any(|record| matches!(record.entry.event, Event::RunEnded { .. }));
         let settled =
             gives_back || ends_run || matches!(turn.then(), Some(Then::Work(at)) if at.status == RunStatus::Waiting);
+        let mails_subagents = turn.records().iter().any(|record| match &record.entry.event {
+            Event::ToolResult { tool: Some(tool), outlay: None, .. } => tool.is(BuiltIn::SpawnAgent),
+            event => event.subagent().is_some(),
+        });
         let asked_at = Instant::now();
         let tickets = match self.worker.store.commit(&mut self.lease, turn).await? {
             Commit::Done(tickets) => tickets,
@@ -111,6 +116,9 @@ impl Driver {
             &Live::Committed { head: self.lease.head(), settled },
         );
         self.acts.keep_only(|intent| self.journal.awaits(intent));
+        if mails_subagents {
+            self.worker.bus.wake_any();
+        }
         if ends_run {
             self.acts.clear_desk();
         }
@@ -145,8 +153,7 @@ impl Driver {
         let tenant = lease.hold().tenant;
         let mail = worker.store.begin(tenant).await?.mail(&lease).await?;
         let Rules { session, gate, toolkit } = Rules::read(&worker, lease.hold()).await?;
-        let entries = worker.store.begin(tenant).await?.journal(&session, &mut lease).await?;
-        let mut journal = Journal::fold(session, entries);
+        let mut journal = worker.store.begin(tenant).await?.journal(session, &mut lease).await?;
         mail.into_iter().for_each(|mail| journal.receive(mail, now()));
         let backlogged = worker.backlogged.subscribe();
         Ok(Self {
@@ -160,6 +167,15 @@ impl Driver {
             acts: Acts::default(),
             budget: BudgetWait::default(),
         })
+    }
+
+    /// From the first entry. Everything is committed, and nothing is in flight.
+    async fn fold_again(&mut self) -> Result<()> {
+        let (session, store, tenant) = (self.gate.session(), &self.worker.store, self.lease.hold().tenant);
+        let entries =
+            patiently(|| async { store.begin(tenant).await?.history(session, 1, self.lease.head()).await }).await?;
+        self.journal = Journal::fold(session.clone(), entries);
+        Ok(())
     }
 
     /// Takes in new mail and today's rights. Results in hand are committed first, so that they cannot be starved by an
@@ -228,13 +244,20 @@ impl Rules {
         let overrides = worker.store.overrides(&access).await?;
         let session = worker.store.begin(hold.tenant).await?.session(hold.session).await?;
         let session = Arc::new(session.ok_or("the leased session does not exist")?);
-        let gate = Gate::new(
-            access.epoch,
-            toolkit.catalog.clone(),
-            access.people.directory.clone(),
-            overrides,
-            session.clone(),
-        );
+        let (catalog, directory) = (toolkit.catalog.clone(), access.people.directory.clone());
+        let mut skills = Vec::new();
+        if catalog.loads_skills(&session.agent) {
+            let scopes = directory
+                .lineage(&session.scope)
+                .into_iter()
+                .map(Scope::Named)
+                .chain([Scope::Personal(session.creator)]);
+            let stored = worker.store.begin(hold.tenant).await?.skills(&scopes.collect::<Vec<_>>()).await?;
+            skills.extend(
+                SkillRow::built_in().chain(stored).filter(|row| row.status == SkillStatus::Current).map(|row| row.card),
+            );
+        }
+        let gate = Gate::new(access.epoch, catalog, directory, overrides, session.clone()).with_skills(skills);
         Ok(Self { session, gate, toolkit })
     }
 }

@@ -1,4 +1,5 @@
 //! Follows remote agents' tasks for the runs that wait for them, and cancels those that no run waits for any more.
+//! Brings sub-agents' reports home.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -27,6 +28,16 @@ async fn look(worker: &Worker, (tenant, session, call): (TenantId, SessionId, Ca
     let toolkit = worker.store.toolkit(&worker.store.access(tenant).await?).await?;
     let mut tx = worker.store.begin(tenant).await?;
     let Some(errand) = tx.errand(session, call).await? else { return Ok(()) };
+    if let Some(child) = errand.pending.event.subagent() {
+        if !errand.is_open {
+            tx.put_off_errand(&errand, None).await?;
+        } else if let Some(mail) = tx.bring_report(&errand, child).await? {
+            return tx.commit().await.map(|()| worker.bus.wake(mail.worker, session));
+        } else {
+            return Ok(());
+        }
+        return tx.commit().await;
+    }
     let tool = tx
         .versions_of::<ToolSpec>(errand.tool.name.as_str(), errand.tool.version, 1)
         .await?

@@ -16,6 +16,7 @@ mod sandbox;
 mod schedule;
 mod sinks;
 mod spans;
+mod timers;
 
 use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
 
@@ -143,6 +144,7 @@ async fn work(worker: &Arc<Worker>, records: &mpsc::Sender<SealedRecord>) -> any
         never = leases::keep_expiring(worker) => match never {},
         never = relay::keep_resending(worker, records) => match never {},
         never = errands::keep_following(worker) => match never {},
+        never = timers::keep_firing(worker) => match never {},
         never = inquiries::keep_answering(worker) => match never {},
         never = notices::keep_sending(worker) => match never {},
         never = sinks::keep_pushing(worker) => match never {},

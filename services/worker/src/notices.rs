@@ -5,7 +5,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use remit_a2a::{Task, Version};
 use remit_domain::{
-    About, Action, Actor, Clearance, Directory, Ending, Entry, Event, Label, Rights, Session, WebhookDialect,
+    About, Action, Actor, Clearance, Directory, Ending, Entry, Event, Label, Rights, Schedule, Session, WebhookDialect,
     WebhookEvent, names,
 };
 use remit_platform::clock;
@@ -168,6 +168,19 @@ impl Draft<'_> {
                 self.show(&card.posed);
                 let asked = Value::from(card.posed.arguments().unwrap_or_default());
                 json!({"question": card.id, "status": card.status, "text": asked["question"], "choices": asked["choices"], "expires_at": card.expires})
+            }
+            WebhookEvent::Notification => {
+                let sent = self.tx.history(self.session, subject.as_u64_pair().1, 1).await?.pop();
+                let Some(sent) = sent.filter(|sent| may_read(sent) && !sent.is_erased()) else { return Ok(None) };
+                self.show(&sent);
+                json!({"message": sent.text(), "entry": sent.seq})
+            }
+            WebhookEvent::SchedulePaused => {
+                let schedule = self.tx.schedule(subject.into()).await?;
+                let is_seen =
+                    |it: &Schedule| clearance.as_ref().is_some_and(|clearance| clearance.covers(&it.provenance.label));
+                let Some(schedule) = schedule.filter(is_seen) else { return Ok(None) };
+                json!({"schedule": schedule.terms.id, "paused": schedule.paused})
             }
         };
         (data["run"], data["session"], data["agent"]) =

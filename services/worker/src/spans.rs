@@ -48,9 +48,10 @@ pub(crate) fn committed(tenant: TenantId, event: &AuditEvent) {
 pub(crate) fn of_act(intent: &AuditEvent, act: &Act, report: &Report, start: Timestamp) -> Span {
     let (name, kind, mut attributes) = match act {
         Act::Model(act) => {
+            let provider = if act.model.api == remit_domain::ModelApi::Anthropic { "anthropic" } else { "openai" };
             let attributes = vec![
                 KeyValue::new("gen_ai.operation.name", "chat"),
-                KeyValue::new("gen_ai.provider.name", "openai"),
+                KeyValue::new("gen_ai.provider.name", provider),
                 KeyValue::new("gen_ai.request.model", act.model.model.clone()),
                 KeyValue::new("gen_ai.conversation.id", text(intent.about.session)),
                 KeyValue::new("server.address", text(act.model.base_url.url().host_str())),

@@ -189,6 +189,11 @@ pub fn script(calls: &[(&str, Value)]) -> String {
         .collect()
 }
 
+/// An input that has it call one tool so many times, and never in the same way, which would be a loop.
+pub fn calls(tool: &str, times: usize) -> String {
+    script(&Vec::from_iter((0..times).map(|n| (tool, json!({"n": n})))))
+}
+
 #[track_caller]
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("not a string: {value}"))

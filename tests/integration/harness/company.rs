@@ -32,7 +32,12 @@ pub struct Company {
     pub admin: Client,
     pub alice: Client,
     pub stack: Arc<Stack>,
-    queued: Arc<Mutex<VecDeque<Answer>>>,
+    queued: Arc<Mutex<VecDeque<Queued>>>,
+}
+
+enum Queued {
+    Answer(Answer),
+    Reply(Reply),
 }
 
 impl Company {
@@ -50,7 +55,11 @@ impl Company {
 
         let queued = company.queued.clone();
         company.outside.model(move |seen| {
-            queued.lock().unwrap().pop_front().unwrap_or_else(|| obedient(&seen.body).to(&seen.body))
+            let next = queued.lock().unwrap().pop_front();
+            match next.unwrap_or_else(|| Queued::Reply(obedient(&seen.chat()))) {
+                Queued::Answer(answer) => answer,
+                Queued::Reply(reply) => reply.to(&seen.body),
+            }
         });
         for tool in ["lookup", "pay", "charge", "mail", "browse"] {
             company.outside.tool(tool, |seen| Answer::json(200, &json!({"done": seen.body})));
@@ -118,6 +127,22 @@ impl Company {
         self
     }
 
+    /// The clerk, with these keys in place of its own.
+    pub async fn with_agent(self, changes: Value) -> Self {
+        self.apply(json!({"agents": [self.agent(changes)]})).await;
+        self
+    }
+
+    /// Why a manifest is refused.
+    pub async fn refusal(&self, manifest: Value) -> String {
+        self.admin.post("/v1/apply", manifest).await.refused(422, "invalid_manifest")
+    }
+
+    /// The latest prompt, as chat completions has it.
+    pub fn last_prompt(&self) -> Value {
+        self.outside.seen().iter().rfind(|seen| seen.tool.is_none()).unwrap().chat()
+    }
+
     /// The host and port of the scripted systems.
     pub fn host(&self) -> &str {
         self.outside.url().trim_start_matches("http://")
@@ -125,8 +150,12 @@ impl Company {
 
     /// The names of the tools in the latest prompt.
     pub fn offered(&self) -> Vec<String> {
-        let prompt = self.prompts().pop().unwrap();
-        prompt["tools"].as_array().into_iter().flatten().map(|tool| text(&tool["function"]["name"]).into()).collect()
+        self.last_prompt()["tools"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|tool| text(&tool["function"]["name"]).into())
+            .collect()
     }
 
     /// Not in any table, prompt, audit record or log.
@@ -183,7 +212,12 @@ impl Company {
 
     /// The model gives these answers next, and is then obedient again.
     pub fn script(&self, answers: impl IntoIterator<Item = Answer>) {
-        self.queued.lock().unwrap().extend(answers);
+        self.queued.lock().unwrap().extend(answers.into_iter().map(Queued::Answer));
+    }
+
+    /// As `script`, each in the dialect of the request that it answers.
+    pub fn replies(&self, replies: impl IntoIterator<Item = Reply>) {
+        self.queued.lock().unwrap().extend(replies.into_iter().map(Queued::Reply));
     }
 
     /// The tool takes calls, and answers them only once the latch is opened.
@@ -257,23 +291,39 @@ impl Drop for Company {
 
 /// Each line `call TOOL {json}` of the latest message is one reply, and ` & ` puts several calls in one. After the
 /// last, it repeats all that it has been shown.
-fn obedient(request: &Value) -> Reply {
+pub fn obedient(request: &Value) -> Reply {
+    if is_for_summary(request) {
+        return Reply::say("Things were looked up.");
+    }
     let messages = request["messages"].as_array().unwrap();
-    let turn = &messages[messages.iter().rposition(|message| message["role"] == "user").unwrap()..];
+    let is_task = |message: &Value| {
+        message["role"] == "user"
+            && words(message).is_some_and(|text| {
+                !["[Reminder]", "[Instructions", "[The check"].iter().any(|host| text.starts_with(host))
+            })
+    };
+    let turn = &messages[messages.iter().rposition(is_task).unwrap()..];
     let done = turn.iter().filter(|message| message["tool_calls"].is_array()).count();
-    match text(&turn[0]["content"]).lines().filter_map(|line| line.strip_prefix("call ")).nth(done) {
+    match words(&turn[0]).unwrap().lines().filter_map(|line| line.strip_prefix("call ")).nth(done) {
         Some(calls) => calls.split(" & ").fold(Reply::default(), |reply, call| {
             let (tool, arguments) = call.split_once(' ').unwrap_or((call, "{}"));
             reply.and(tool, serde_json::from_str(arguments).unwrap())
         }),
         None => {
-            let shown = messages
-                .iter()
-                .filter(|message| message["role"] != "system")
-                .filter_map(|message| message["content"].as_str());
+            let shown = messages.iter().filter(|message| message["role"] != "system").filter_map(words);
             Reply::say(format!("I saw: {}", shown.collect::<Vec<_>>().join(" | ")))
         }
     }
+}
+
+pub fn is_for_summary(request: &Value) -> bool {
+    words(&request["messages"][0]).is_some_and(|instructions| instructions.starts_with("You write the summary"))
+}
+
+/// A message that only carries a result's images has none.
+fn words(message: &Value) -> Option<&str> {
+    let beside_images = message["content"][0]["text"].as_str().filter(|text| !text.starts_with("[An image in"));
+    message["content"].as_str().or(beside_images)
 }
 
 pub fn sh(command: &str) -> (&'static str, Value) {

@@ -1,6 +1,7 @@
 //! Runs a call in the session's sandbox: restore the workspace if need be, act, and hand back what has changed.
 
 mod dial;
+mod guidance;
 mod saving;
 mod seats;
 mod tools;
@@ -24,6 +25,7 @@ pub(crate) struct Workspace {
     after: Option<Seq>,
     /// A call that has stopped to ask. What it has changed so far counts only if it goes on.
     open_call: Option<CallId>,
+    guides: guidance::Guides,
     _seat: seats::Seat,
 }
 
@@ -68,7 +70,12 @@ impl Adapters {
                 }
             };
             laden.text = format!("{notes}{}", laden.text).into();
-            laden.baggage.workspace = Some(self.save(ticket, &mut workspace.sandbox).await?);
+            let change = self.save(ticket, &mut workspace.sandbox).await?;
+            workspace.guides.follow(&change);
+            if wanted.reads_guidance {
+                laden.baggage.guidance = workspace.guides.news(act, &mut workspace.sandbox).await?;
+            }
+            laden.baggage.workspace = Some(change);
             workspace.after = Some(ticket.intent());
             Ok(ToolReport::Laden(Box::new(laden)))
         };
@@ -99,12 +106,19 @@ impl Adapters {
             return Ok(kept);
         }
         let mut workspace = Workspace { after: wanted.after, ..self.empty_workspace(ticket.tenant()).await? };
-        self.restore(ticket, &mut workspace.sandbox).await?;
+        self.restore(ticket, &mut workspace).await?;
         Ok(workspace)
     }
 
     pub(crate) async fn empty_workspace(&self, tenant: TenantId) -> Result<Workspace, Error> {
         let (sandbox, _seat) = self.sandboxes.start(tenant).await?;
-        Ok(Workspace { sandbox, servers: HashMap::new(), after: None, open_call: None, _seat })
+        Ok(Workspace {
+            sandbox,
+            servers: HashMap::new(),
+            after: None,
+            open_call: None,
+            guides: Default::default(),
+            _seat,
+        })
     }
 }

@@ -7,14 +7,20 @@ use remit_kernel::WorkspaceAct;
 use remit_sandbox::{Error, Kind, Sandbox};
 use remit_store::{Ticket, patiently};
 
+use super::Workspace;
 use crate::Adapters;
 
 /// Chunks in one statement.
 const BATCH: usize = 16;
 
 impl Adapters {
-    pub(super) async fn restore(&self, ticket: &Ticket, sandbox: &mut Sandbox) -> Result<(), Error> {
+    pub(super) async fn restore(
+        &self,
+        ticket: &Ticket,
+        Workspace { sandbox, guides, .. }: &mut Workspace,
+    ) -> Result<(), Error> {
         let nodes = patiently(|| self.store.workspace(ticket)).await.map_err(unstored)?;
+        guides.add(&nodes);
         let ids: Vec<ChunkId> = BTreeSet::from_iter(nodes.iter().flat_map(Node::chunks).copied()).into_iter().collect();
         sandbox.restore(nodes.into_iter().map(inward).collect()).await?;
         for batch in ids.chunks(BATCH) {
@@ -50,16 +56,14 @@ impl Adapters {
         sandbox: &mut Sandbox,
     ) -> Result<String, Error> {
         let mut notes = String::new();
-        for file in &wanted.attachments {
+        for (file, path) in wanted.attachments.iter().filter_map(|file| Some((file, file.path()?))) {
             let body = patiently(|| async { self.store.begin(ticket.tenant()).await?.file_body(file.id).await });
             let placed = match body.await.map_err(unstored)? {
-                Some(body) => sandbox.put_bytes(&format!("attachments/{}", file.name), body).await,
+                Some(body) => sandbox.put_bytes(&path, body).await,
                 None => Err(Error::Refused("It has been erased.".into())),
             };
             match placed {
-                Err(Error::Refused(cause)) => {
-                    notes += &format!("[attachments/{} is not in the workspace. {cause}]\n", file.name)
-                }
+                Err(Error::Refused(cause)) => notes += &format!("[{path} is not in the workspace. {cause}]\n"),
                 other => other?,
             }
         }

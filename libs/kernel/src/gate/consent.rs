@@ -45,12 +45,13 @@ impl Passage<'_> {
             .collect()
     }
 
-    /// A standing approval is for one person's calls, so it does not cover a run that someone else has steered.
+    /// A standing approval is for one person's calls, with one agent, so it covers no sub-agent, and no run that someone else has steered.
     fn granted_by(&self, approver: &Approver, case: &Case<'_>, tool: &ToolRef) -> BTreeMap<PrincipalId, &Grant> {
         let lineage = self.gate.directory.lineage(&self.gate.session.scope);
         let held = self.gate.overrides.held_by(case.requester.id()).iter().filter(|(grant, condition)| {
             (&grant.approver, &grant.agent, &grant.tool) == (approver, &self.agent.name, tool)
                 && self.now < grant.expires
+                && self.gate.session.brief.is_none()
                 && case.steerers.iter().all(|steerer| steerer.id() == grant.holder)
                 && self.still_approves(grant.by, approver, case.label)
                 && self.gate.catalog.policies.holds(condition, &case.question(case.requester, &lineage))

@@ -28,7 +28,10 @@ impl Passage<'_> {
         self.gate.catalog.hooks.iter().filter(move |hook| {
             let spec = &hook.spec;
             spec.on.contains(&point)
-                && spec.agents.as_ref().is_none_or(|agents| agents.contains(&self.agent.name))
+                && spec
+                    .agents
+                    .as_ref()
+                    .is_none_or(|agents| self.gate.session.agents().any(|agent| agents.contains(agent)))
                 && spec.tools.as_ref().is_none_or(|tools| {
                     !is_about_tools
                         || is_page

@@ -3,27 +3,37 @@
 mod consent;
 mod hook;
 mod hosts;
+mod instructions;
 mod model;
 mod offer;
 mod permit;
 mod rehearsal;
 mod replay;
+mod reserve;
+mod services;
+mod spawn;
 mod tool;
 mod weigh;
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use remit_domain::{
-    AccessEpoch, Actor, AgentSpec, Clearance, Directory, DocumentId, Failure, Label, Party, Rights, RunId, Scope,
-    ScopeName, ScopeSettings, Session, Shortfall, Source, StopTarget, Timestamp, ToolSpec, Trust, Version,
+    AccessEpoch, Actor, AgentSpec, BuiltIn, Clearance, Directory, DocumentId, Failure, Label, Party, Rights, RunId,
+    Scope, ScopeName, ScopeSettings, Session, Shortfall, SkillCard, Source, StopTarget, Timestamp, ToolSpec, Trust,
+    Version,
 };
 
 pub(crate) use self::{
     hook::Screening,
+    model::ModelVerdict,
     tool::{Judgement, Past, ToolVerdict},
 };
 pub use self::{
-    permit::{Act, ConnectAct, HookAct, ModelAct, Permit, Sending, ToolAct, WorkspaceAct},
+    permit::{Act, ConnectAct, Embedder, HookAct, ModelAct, Permit, Sending, ServiceAct, ToolAct, WorkspaceAct},
     rehearsal::Rehearsal,
     replay::{Replayer, Reversal},
     weigh::Explanation,
@@ -39,6 +49,7 @@ pub struct Gate {
     pub(crate) session: Arc<Session>,
     shortfall: Option<Shortfall>,
     settings: ScopeSettings,
+    skills: Vec<SkillCard>,
     /// Checking a large audience is the costly part, so it is done once for a run, not once for a step.
     last: Option<Arc<Standing>>,
 }
@@ -51,6 +62,7 @@ pub(crate) struct Standing {
     /// Under the settings of the session's scope.
     agent: Arc<AgentSpec>,
     tools: Vec<Arc<Tool>>,
+    skills: Arc<[SkillCard]>,
     /// The personal scope of a sole actor, and then the scopes from the session's up that all its actors are in.
     holders: Arc<[Scope]>,
     clearance: Clearance,
@@ -65,6 +77,8 @@ pub(crate) struct Passage<'a> {
     gate: &'a Gate,
     standing: Arc<Standing>,
     pub(crate) agent: Arc<AgentSpec>,
+    /// The agent is in plan mode, and this run's plan has not been approved.
+    is_planning: bool,
     now: Timestamp,
 }
 
@@ -77,7 +91,22 @@ impl Gate {
         session: Arc<Session>,
     ) -> Self {
         let settings = directory.settings(&session.scope);
-        Self { epoch, catalog, directory, overrides, session, shortfall: None, settings, last: None }
+        Self {
+            epoch,
+            catalog,
+            directory,
+            overrides,
+            session,
+            shortfall: None,
+            settings,
+            skills: Vec::new(),
+            last: None,
+        }
+    }
+
+    /// Those that the session could have: the built-in ones, its scopes', and its creator's.
+    pub fn with_skills(self, skills: Vec<SkillCard>) -> Self {
+        Self { skills, last: None, ..self }
     }
 
     /// Budgets are kept in the store, which may refuse a turn. The run's model call then waits, or the run fails.
@@ -95,6 +124,10 @@ impl Gate {
         Err(Halt(Failure::AccessLost, "The session's creator may no longer use this agent in this scope.".into()))
     }
 
+    pub fn session(&self) -> &Arc<Session> {
+        &self.session
+    }
+
     pub fn needs_sandbox(&self) -> bool {
         self.catalog.needs_sandbox(&self.session.agent)
     }
@@ -105,7 +138,8 @@ impl Gate {
 
     pub(crate) fn timeout(&self, agent_version: Version) -> Option<Duration> {
         let own = self.catalog.agent(&self.session.agent, agent_version)?.timeout_seconds;
-        Some(self.settings.timeout_seconds.map_or(own, |most| most.min(own)).duration())
+        let share = self.session.brief.as_ref().map(|brief| brief.share.seconds);
+        Some(self.settings.timeout_seconds.into_iter().chain(share).fold(own, Ord::min).duration())
     }
 
     pub(crate) fn passage(&mut self, run: &Run, now: Timestamp) -> Result<Passage<'_>, Halt> {
@@ -119,7 +153,8 @@ impl Gate {
         };
         let standing = self.last.take().filter(is_fresh).map_or_else(|| work_out(self), Ok)?;
         self.last = Some(standing.clone());
-        Ok(Passage { gate: self, agent: standing.agent.clone(), standing, now })
+        let is_planning = standing.agent.plan_mode && !run.has_approved_plan;
+        Ok(Passage { gate: self, agent: standing.agent.clone(), is_planning, standing, now })
     }
 
     fn standing(
@@ -132,14 +167,13 @@ impl Gate {
     ) -> Result<Standing, Halt> {
         let session = &*self.session;
         let scopes = self.directory.lineage(&session.scope).into_iter().map(StopTarget::Scope);
-        if let Some(reason) =
-            self.overrides.stopped(scopes.chain([StopTarget::Tenant, StopTarget::Agent(agent.name.clone())]))
+        if let Some(reason) = self
+            .overrides
+            .stopped(scopes.chain([StopTarget::Tenant]).chain(session.agents().cloned().map(StopTarget::Agent)))
         {
             return Err(Halt(Failure::Stopped, reason));
         }
-        let barred =
-            |what| Halt(Failure::NotAllowed, format!("The settings of the session's scope do not allow {what}."));
-        let agent = Arc::new(self.settings.govern(agent).map_err(barred)?);
+        let agent = Arc::new(self.govern(agent)?);
 
         let gone =
             || Halt(Failure::AccessLost, "Whoever started or steered the run is no longer in the audience.".into());
@@ -156,9 +190,57 @@ impl Gate {
         }
         let named = self.directory.lineage(&session.scope).into_iter().map(Scope::Named);
         let is_everyones = |scope: &Scope| steerers.iter().chain([&rights]).all(|actor| actor.reads(scope));
-        let holders = [Scope::Personal(rights.id())].into_iter().chain(named).filter(is_everyones).collect();
-        let tools = self.catalog.tools_of(&agent);
-        Ok(Standing { run, rights, steerers, agent, tools, holders, clearance, until: self.directory.next_expiry(now) })
+        let holders: Arc<[Scope]> =
+            [Scope::Personal(rights.id())].into_iter().chain(named).filter(is_everyones).collect();
+        let tools = self.tools(&agent);
+        let loads_skills = tools.iter().any(|tool| tool.spec.built_in() == Some(BuiltIn::LoadSkill));
+        let skills = if loads_skills { self.skills(&holders, &clearance) } else { Arc::default() };
+        Ok(Standing {
+            run,
+            rights,
+            steerers,
+            agent,
+            tools,
+            skills,
+            holders,
+            clearance,
+            until: self.directory.next_expiry(now),
+        })
+    }
+
+    /// The agent as it runs here: on the session's model, under its scope's settings, and within its brief.
+    fn govern(&self, agent: &AgentSpec) -> Result<AgentSpec, Halt> {
+        let mut agent = agent.clone();
+        if let Some(chosen) =
+            agent.fallback_models.iter_mut().find(|model| Some(&**model) == self.session.details.model.as_ref())
+        {
+            std::mem::swap(chosen, &mut agent.model);
+        }
+        let barred =
+            |what| Halt(Failure::NotAllowed, format!("The settings of the session's scope do not allow {what}."));
+        Ok(self
+            .session
+            .brief
+            .iter()
+            .fold(self.settings.govern(&agent).map_err(barred)?, |agent, brief| brief.govern(agent)))
+    }
+
+    fn tools(&self, agent: &AgentSpec) -> Vec<Arc<Tool>> {
+        let mut tools = self.catalog.tools_of(agent);
+        tools.retain(|tool| {
+            self.session.brief.as_ref().is_none_or(|brief| spawn::is_for_subagent(tool, brief, &self.catalog))
+        });
+        tools.extend(self.catalog.built_in(BuiltIn::ProposePlan).filter(|_| agent.plan_mode).cloned());
+        tools
+    }
+
+    /// By name. Of several with one name, that of the nearest scope which the audience may read.
+    fn skills(&self, holders: &[Scope], clearance: &Clearance) -> Arc<[SkillCard]> {
+        let open = holders.iter().rev().filter(|scope| clearance.covers_source(&Source::Scope((*scope).clone())));
+        let of = |scope| self.skills.iter().filter(move |skill| skill.scope.as_ref() == scope);
+        let by_name: BTreeMap<_, _> =
+            [None].into_iter().chain(open.map(Some)).flat_map(of).map(|skill| (&skill.name, skill)).collect();
+        by_name.into_values().cloned().collect()
     }
 }
 
@@ -167,6 +249,11 @@ impl Passage<'_> {
         self.gate
             .overrides
             .stopped([tool.name.clone()].into_iter().chain(tool.name.whole_server()).map(StopTarget::Tool))
+    }
+
+    /// Whether the agent has been given it.
+    pub(crate) fn has(&self, wanted: BuiltIn) -> bool {
+        self.standing.tools.iter().any(|tool| tool.spec.built_in() == Some(wanted))
     }
 
     pub(crate) fn admits(&self, label: &Label) -> bool {

@@ -1,134 +1,196 @@
-//! The verdict on a model call: its context, the step limit, stops and budgets.
+//! The verdict on a model call: which model, its context, and whether that must first be compacted.
 
 use std::sync::Arc;
 
 use remit_domain::{
-    Allowance, Billing, BudgetSpec, Failure, FileRole, HookPoint, Meter, ModelRequest, ModelSpec, Per, Provenance,
-    ScopeName, Seq, StopTarget, Usage, Versioned, limits,
+    Billing, Content, Event, Failure, Framing, HookPoint, Label, ModelName, ModelRequest, ModelSpec, Note, Part,
+    Provenance, Purpose, Seq, StopTarget, Stretch, Text, ToolUse, limits,
 };
 
 use super::{Act, Halt, ModelAct, Passage, Past, Permit};
-use crate::{Message, Prompt, journal::Run, prompt::name_speakers};
+use crate::{
+    context::{Compaction, Context, Frame, Transcript},
+    journal::Run,
+};
 
-pub(crate) struct ModelIntent {
-    pub(crate) permit: Permit,
-    /// Of everything in the context.
-    pub(crate) read: Provenance,
-    pub(crate) billing: Billing,
-    pub(crate) screened: bool,
+/// A second is for when the first was made for a larger window than the model turns out to have.
+const SUMMARIES_IN_A_ROW: u32 = 2;
+const LEAST_ROOM: usize = 1024;
+
+pub(crate) enum ModelVerdict {
+    /// With the entry of its intent, under the provenance of everything in the context.
+    Call(Permit, Provenance, Event, Option<Content>),
+    /// For a budget.
+    Wait,
+    Shorten(Provenance, Note),
+    /// No model is left to write the summary that was asked for.
+    GiveUpSummary,
+    /// The audience may not read the summary, and what that stands for is not in memory.
+    NeedOriginals,
+}
+
+/// A prompt that has yet to be put together.
+struct Draft<'a> {
+    model: &'a Arc<ModelSpec>,
+    context: Context,
+    frame: Frame,
+    frame_text: String,
 }
 
 impl Passage<'_> {
-    /// Builds the context from what the audience may read. There is no intent while the call waits for a budget.
+    /// Builds the context from what the audience may read.
     pub(crate) fn judge_model(
         &self,
         run: &Run,
-        Past { transcript, workspace, .. }: &Past<'_>,
+        past: &Past<'_>,
         request: &ModelRequest,
         intent: Seq,
-    ) -> Result<Option<ModelIntent>, Halt> {
-        let model = self.model(run)?;
+    ) -> Result<ModelVerdict, Halt> {
+        let (transcript, admits) = (past.transcript, |label: &Label| self.admits(label));
+        if run.steps >= self.agent.max_steps {
+            let message =
+                format!("The run reached its limit of {} steps. Raise the agent's `max_steps`.", self.agent.max_steps);
+            return Err(Halt(Failure::StepLimit, message));
+        }
         match self.gate.shortfall.as_ref().filter(|shortfall| shortfall.run == run.id) {
-            Some(shortfall) if shortfall.may_pass => return Ok(None),
+            Some(shortfall) if shortfall.may_pass => return Ok(ModelVerdict::Wait),
             Some(shortfall) => return Err(Halt(Failure::Budget, shortfall.reason.clone())),
+            None if transcript.is_short_for(&admits) => return Ok(ModelVerdict::NeedOriginals),
             None => {}
         }
-        let mut read = Provenance::said_in(self.gate.session.id, run.actor.principal);
-        let mut messages = transcript.admit(run.id, &self.standing.clearance, &mut read);
-        name_speakers(&mut messages, &self.gate.directory, self.gate.session.audience.is_shared());
-        messages.extend(request.direction.as_deref().map(|direction| Message::User(None, direction.into())));
-        let tools = self.shown(workspace, transcript, &messages);
-        // Only this run's, so that one which the provider refuses cannot end every later run too.
-        let pictures = transcript.files(&self.standing.clearance).filter(|kept| {
-            model.vision && kept.run == run.id && kept.file.role == FileRole::Media && kept.file.is_picture()
+        let own = || Provenance::said_in(self.gate.session.id, run.actor.principal);
+        let mut context = transcript.admit(run.id, &admits, own(), None);
+        self.skills_label().inspect(|label| context.read.label.absorb(label));
+        let model = match self.model(run, &context.read.label) {
+            Err(Halt(Failure::ModelError, _)) if run.attempts.summary.is_some() => {
+                return Ok(ModelVerdict::GiveUpSummary);
+            }
+            model => model?,
+        };
+        let frame = self.frame(model, past, &context);
+        frame.drop_unsent_reasoning(&mut context);
+        let draft = Draft { model, context, frame_text: frame.to_text(), frame };
+        match self.compaction(run, transcript, &draft)? {
+            None => self.intend(run, transcript, draft, (request, None), intent),
+            Some(Compaction::Shorten { through, keep }) => {
+                Ok(ModelVerdict::Shorten(draft.context.read, Note::Shortening { through, keep }))
+            }
+            Some(Compaction::Summarize(stretch)) => {
+                let context = transcript.admit(run.id, &admits, own(), Some(stretch.through));
+                let frame = Frame { speakers: self.speakers(&context), ..Frame::default() };
+                let request = ModelRequest { purpose: Purpose::Summary, direction: None, tools: ToolUse::Forbidden };
+                self.intend(
+                    run,
+                    transcript,
+                    Draft { model, context, frame_text: frame.to_text(), frame },
+                    (&request, Some(stretch)),
+                    intent,
+                )
+            }
+        }
+    }
+
+    /// The first of the agent's models that has not failed in this run, and is fit for the context.
+    fn model(&self, run: &Run, context: &Label) -> Result<&Arc<ModelSpec>, Halt> {
+        let (gate, given_up) = (self.gate, &run.attempts.given_up);
+        let usable = |name: &ModelName| {
+            if let Some(reason) = gate.overrides.stopped([StopTarget::Model(name.clone())]) {
+                return Err(Halt(Failure::Stopped, reason));
+            }
+            gate.catalog
+                .model(name)
+                .ok_or_else(|| Halt(Failure::Undefined, format!("The model `{name}` is not defined.")))
+        };
+        let is_allowed =
+            |name: &&ModelName| gate.settings.models.as_ref().is_none_or(|allowed| allowed.contains(*name));
+        let all = [&self.agent.model].into_iter().chain(self.agent.fallback_models.iter().filter(is_allowed));
+        let mut left =
+            all.filter(|name| given_up.iter().all(|(failed, _)| failed != *name)).filter_map(|name| usable(name).ok());
+        match (left.find(|model| self.is_cleared(model, context)), given_up.last()) {
+            (Some(model), _) => Ok(model),
+            (None, Some((_, cause))) => Err(Halt(Failure::ModelError, cause.to_string())),
+            (None, None) => usable(&self.agent.model),
+        }
+    }
+
+    pub(super) fn is_cleared(&self, model: &ModelSpec, label: &Label) -> bool {
+        let may_send = |list: &Vec<_>| {
+            label.sources().all(|source| self.gate.session.may_send(source, list, self.standing.rights.id()))
+        };
+        model.cleared_for.as_ref().is_none_or(may_send)
+    }
+
+    /// A context that seems too large, and cannot be made smaller, is sent all the same: only the provider knows.
+    fn compaction(&self, run: &Run, transcript: &Transcript, draft: &Draft<'_>) -> Result<Option<Compaction>, Halt> {
+        let (attempts, bytes) = (&run.attempts, draft.bytes());
+        let room =
+            transcript.gauge.room(draft.model, |label| self.admits(label)).into_iter().chain(attempts.ceiling).min();
+        let is_on = self.agent.has(Part::Compaction) && attempts.overflows <= limits::OVERFLOWS;
+        let compaction = room.filter(|room| is_on && bytes > *room).and_then(|room| {
+            // Where the tools and instructions take it all, only a refusal shows that the rest must shrink.
+            let halved =
+                attempts.refused.as_ref().map(|(refused, _)| refused.saturating_sub(draft.frame_text.len()) / 2);
+            let room = room.checked_sub(draft.frame_text.len()).filter(|left| *left >= LEAST_ROOM).or(halved)?;
+            draft.context.compaction(room, draft.frame.vision, attempts.summaries < SUMMARIES_IN_A_ROW)
         });
-        let pictures =
-            pictures.rev().take(limits::RESULT_FILES).map(|kept| (kept.call.clone(), kept.file.clone())).collect();
-        let screened = self.hooks(HookPoint::Output, None).next().is_some();
+        match &attempts.refused {
+            Some((refused, cause)) if compaction.is_none() && (!is_on || bytes >= *refused) => {
+                let advice = "The context does not fit, and nothing more can be taken out. Send less, give the agent fewer tools or instructions, or use a model with a larger window.";
+                Err(Halt(Failure::ContextFull, format!("{advice} {cause}")))
+            }
+            _ => Ok(compaction),
+        }
+    }
+
+    fn intend(
+        &self,
+        run: &Run,
+        transcript: &Transcript,
+        draft: Draft<'_>,
+        (request, summarizes): (&ModelRequest, Option<Stretch>),
+        intent: Seq,
+    ) -> Result<ModelVerdict, Halt> {
+        let (bytes, has_frame) =
+            (draft.bytes().try_into().unwrap_or(u32::MAX), transcript.frame.as_deref() != Some(&draft.frame_text));
+        let Draft { model, context, frame, frame_text } = draft;
+        let framing = Framing { bytes, tool_use: request.tools, has_frame, summarizes };
+        let (read, direction) = (context.read.clone(), request.direction.as_deref().map(Text::from));
+        let screened = summarizes.is_some() || self.hooks(HookPoint::Output, None).next().is_some();
         let mut act = ModelAct {
             model: model.clone(),
-            prompt: Prompt {
-                instructions: self.agent.instructions.clone(),
-                messages,
-                pictures,
-                tools,
-                tool_use: request.tools,
-            },
+            prompt: frame.around(context, direction.clone(), framing),
             label: read.label.clone(),
-            attempt: run.failures + 1,
+            attempt: run.attempts.failures + 1,
             max_output_tokens: model.max_output_tokens,
             screened,
             allowances: Vec::new(),
             holders: self.standing.holders.clone(),
         };
-        let billing = self.reserve(run, &mut act)?;
-        Ok(Some(ModelIntent {
-            permit: Permit::new(run.id, intent, Act::Model(Box::new(act))),
-            read,
-            billing,
-            screened,
-        }))
+        let billing: Billing = self.reserve(run, &mut act)?;
+        let event =
+            Event::ModelCall { model: model.name.clone(), purpose: request.purpose, billing, screened, framing };
+        let content = (has_frame || direction.is_some()).then(|| Content {
+            frame: has_frame.then(|| frame_text.into()),
+            ..Content::text(direction.unwrap_or_default())
+        });
+        Ok(ModelVerdict::Call(Permit::new(run.id, intent, Act::Model(Box::new(act))), read, event, content))
     }
 
-    fn model(&self, run: &Run) -> Result<&Arc<ModelSpec>, Halt> {
-        let (name, max_steps) = (&self.agent.model, self.agent.max_steps);
-        if run.steps >= max_steps {
-            let message = format!("The run reached its limit of {max_steps} steps. Raise the agent's `max_steps`.");
-            return Err(Halt(Failure::StepLimit, message));
-        }
-        if let Some(reason) = self.gate.overrides.stopped([StopTarget::Model(name.clone())]) {
-            return Err(Halt(Failure::Stopped, reason));
-        }
-        self.gate
-            .catalog
-            .model(name)
-            .ok_or_else(|| Halt(Failure::Undefined, format!("The model `{name}` is not defined.")))
+    /// The text of a summary's entry. It adds what it keeps to `read`.
+    pub(crate) fn stand_in(
+        &self,
+        transcript: &Transcript,
+        summary: Option<&str>,
+        stretch: Stretch,
+        read: &mut Provenance,
+    ) -> String {
+        let people = (&*self.gate.directory, self.gate.session.audience.is_shared());
+        transcript.stand_in(summary, stretch, &|label| self.admits(label), people, read)
     }
+}
 
-    /// Bounds what the call can use. A run's own budgets are checked here, and the others when the intent commits.
-    fn reserve(&self, run: &Run, act: &mut ModelAct) -> Result<Billing, Halt> {
-        let mut scopes = self.gate.directory.lineage(&self.gate.session.scope);
-        scopes.retain(|scope| !scope.is_org());
-        let budgets = &self.gate.catalog.budgets;
-        let allowances = |budget: &Arc<Versioned<BudgetSpec>>| {
-            let meters = self.meters(&budget.spec, &scopes);
-            meters.into_iter().map(|meter| Allowance { budget: budget.clone(), meter }).collect::<Vec<_>>()
-        };
-        act.allowances = budgets.iter().flat_map(allowances).collect();
-        let per_run = || budgets.iter().map(|budget| &budget.spec).filter(|budget| budget.per == Per::Run);
-        let applying: Vec<&BudgetSpec> = act.allowances.iter().map(|one| &one.budget.spec).chain(per_run()).collect();
-
-        let mut most = Usage::default();
-        if applying.iter().any(|budget| budget.tokens.is_some() || budget.money.is_some()) {
-            let output = *act.max_output_tokens.get_or_insert(limits::RESERVED_OUTPUT_TOKENS);
-            most = Usage { input_tokens: act.prompt.most_tokens(), output_tokens: output.into() };
-        }
-        let price = act.model.price.unwrap_or_default();
-        match per_run().find_map(|budget| budget.refuses(run.spent + price.of(most, 1))) {
-            Some(reason) => Err(Halt(Failure::Budget, reason)),
-            None => Ok(Billing { price, reserved: (!applying.is_empty()).then_some(most), scopes }),
-        }
-    }
-
-    /// An app that acts for people is held only to a budget that names it.
-    fn meters(&self, budget: &BudgetSpec, scopes: &[ScopeName]) -> Vec<Meter> {
-        let (actor, only) = (self.standing.rights.actor, budget.only.as_deref());
-        let is_for = |name: &str| only.is_none_or(|only| only == name);
-        match budget.per {
-            Per::Run => Vec::new(),
-            Per::Tenant => vec![Meter::Tenant],
-            Per::Agent => {
-                is_for(self.agent.name.as_str()).then(|| Meter::Agent(self.agent.name.clone())).into_iter().collect()
-            }
-            Per::Scope => scopes.iter().filter(|scope| is_for(scope.as_str())).cloned().map(Meter::Scope).collect(),
-            Per::Principal => {
-                let whose = only.map_or(Some(actor.principal), |name| self.gate.directory.id_of(&name.parse().ok()?));
-                whose
-                    .filter(|id| *id == actor.principal || Some(*id) == actor.via)
-                    .map(Meter::Principal)
-                    .into_iter()
-                    .collect()
-            }
-        }
+impl Draft<'_> {
+    fn bytes(&self) -> usize {
+        self.frame_text.len() + self.context.bytes(self.frame.vision)
     }
 }

@@ -2,14 +2,14 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use remit_domain::{BuiltIn, FileRole, ToolSpec, limits};
+use remit_domain::{BuiltIn, FileRole, Part, ToolSpec, limits};
 
-use super::Passage;
+use super::{Passage, Past};
 use crate::{
     Message,
     catalog::Tool,
+    context::Context,
     journal::{Call, Workspace},
-    transcript::Transcript,
 };
 
 impl Passage<'_> {
@@ -28,29 +28,36 @@ impl Passage<'_> {
     /// The tool that the call names, if the agent may call it.
     pub(crate) fn tool_of(&self, call: &Call) -> Option<&Tool> {
         let (name, own) = (&*call.request.name, || self.standing.tools.iter());
-        let unlisted = || BuiltIn::named(name).filter(|tool| matches!(tool, BuiltIn::ReadResult | BuiltIn::FindTools));
+        if call.is_check {
+            let (catalog, brief) = (&self.gate.catalog, self.gate.session.brief.as_ref());
+            let is_lent = |tool: &&Tool| brief.is_none_or(|brief| super::spawn::is_for_subagent(tool, brief, catalog));
+            return catalog.tool(&name.parse().ok()?).map(|tool| &**tool).filter(is_lent);
+        }
+        let is_for_all = |tool: &BuiltIn| {
+            matches!(tool, BuiltIn::ReadResult | BuiltIn::FindTools)
+                || (*tool == BuiltIn::SearchHistory && self.agent.has(Part::HistorySearch))
+        };
+        let unlisted = || BuiltIn::named(name).filter(is_for_all);
         let found =
             own().find(|tool| tool.spec.name.as_str() == name).or_else(|| own().find(|tool| tool.for_model == name));
         found.or_else(|| self.gate.catalog.built_in(unlisted()?)).map(|tool| &**tool)
     }
 
-    /// With too many, it gets the built-in ones, a search, and those that it has lately found or called in `messages`.
-    pub(super) fn shown(
-        &self,
-        workspace: &Workspace,
-        transcript: &Transcript,
-        messages: &[Message],
-    ) -> Vec<Arc<ToolSpec>> {
+    /// With too many, it gets the built-in ones, a search, and those that it has lately found or called.
+    pub(super) fn shown(&self, Past { workspace, transcript, .. }: &Past<'_>, context: &Context) -> Vec<Arc<ToolSpec>> {
         let (catalog, mut tools) = (&self.gate.catalog, Vec::from_iter(self.offered(workspace)));
         if tools.len() > limits::SHOWN_TOOLS
             && let Some(search) = catalog.built_in(BuiltIn::FindTools)
         {
-            let known = lately_named(messages);
+            let known = lately_named(context);
             tools.retain(|tool| tool.spec.built_in().is_some() || known.contains(tool.for_model.as_str()));
             tools.push(search);
         }
-        if transcript.files(&self.standing.clearance).any(|kept| kept.file.role == FileRole::Result) {
+        if transcript.files(|label| self.admits(label)).any(|kept| kept.file.role == FileRole::Result) {
             tools.extend(catalog.built_in(BuiltIn::ReadResult));
+        }
+        if context.is_compacted && self.agent.has(Part::HistorySearch) {
+            tools.extend(catalog.built_in(BuiltIn::SearchHistory));
         }
         let mut names = HashSet::new();
         tools.into_iter().filter(|tool| names.insert(&tool.for_model)).map(|tool| tool.spec.clone()).collect()
@@ -58,9 +65,9 @@ impl Passage<'_> {
 }
 
 /// Each line of a search's result starts with a tool's name and a colon.
-fn lately_named(messages: &[Message]) -> HashSet<&str> {
+fn lately_named(context: &Context) -> HashSet<&str> {
     let (mut searches, mut names) = (HashSet::new(), Vec::new());
-    for message in messages {
+    for message in context.messages() {
         match message {
             Message::Assistant { calls, .. } => {
                 searches.extend(

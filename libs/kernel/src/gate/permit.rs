@@ -6,9 +6,10 @@ use std::{
 };
 
 use remit_domain::{
-    Address, Allowance, CallId, FileRef, HookPoint, HookSpec, Label, ModelSpec, Party, PrincipalId, Retry, RunId,
-    Scope, Seq, Source, Text, ToolSpec, Versioned, limits,
+    Address, Allowance, CallId, FileRef, HookPoint, HookSpec, Label, ModelSpec, Party, PrincipalId, Retry, Rights,
+    RunId, Scope, Seq, Session, SkillCard, Source, Text, ToolSpec, Versioned, limits,
 };
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Prompt;
@@ -116,13 +117,14 @@ pub struct ToolAct {
     /// Whose secrets the call may use, the nearest first.
     pub holders: Arc<[Scope]>,
     pub workspace: Option<WorkspaceAct>,
+    pub service: Option<Box<ServiceAct>>,
     /// For `web_fetch`.
     pub connect: Option<ConnectAct>,
     pub retry: Retry,
     pub attempt: u32,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Sending {
     Call,
     Probe,
@@ -141,6 +143,29 @@ pub struct WorkspaceAct {
     /// Those that are not in it yet.
     pub attachments: Vec<FileRef>,
     pub read_only: bool,
+    pub reads_guidance: bool,
+}
+
+/// For the tools of memory, skills, schedules and history.
+#[derive(Debug)]
+pub struct ServiceAct {
+    pub session: Arc<Session>,
+    pub requester: Rights,
+    pub steerers: Vec<Rights>,
+    /// Those that may enter the context. A document that the session has not drawn on yet is not among them.
+    pub sources: Vec<Source>,
+    /// Where a memory is saved.
+    pub home: Source,
+    pub embedder: Option<Embedder>,
+    pub skills: Arc<[SkillCard]>,
+    pub has_workspace: bool,
+}
+
+#[derive(Debug)]
+pub struct Embedder {
+    pub model: Arc<ModelSpec>,
+    /// The sources that it may be sent, unless it is cleared for all.
+    pub only: Option<Vec<Source>>,
 }
 
 #[derive(Debug, Clone)]

@@ -44,6 +44,7 @@ impl Rehearsal {
             ancestors: Vec::new(),
             documents: Default::default(),
             details: Default::default(),
+            brief: None,
             created_at: self.now,
         };
         let (call, history) = staged(trial, &session);
@@ -57,7 +58,8 @@ impl Rehearsal {
             Err(Halt(Failure::AccessLost, _)) => return Err(Invalid(format!("`{}` is deactivated", trial.principal))),
             Err(Halt(_, reason)) => return Err(Invalid(reason)),
         };
-        let passage = Passage { gate: &gate, agent: standing.agent.clone(), standing, now: self.now };
+        let passage =
+            Passage { gate: &gate, agent: standing.agent.clone(), is_planning: false, standing, now: self.now };
         let reached = match passage.reach(&call, &Default::default()) {
             Ok(reached) => reached,
             Err((denial, reason)) => return Ok((Weight::denied(denial, reason).explain(), None)),

@@ -68,17 +68,21 @@ impl<'a> Replayer<'a> {
         }
         if let Some(author) = entry.event.author() {
             let actors = self.actors.entry(entry.run).or_default();
-            actors.extend((!actors.contains(&author)).then_some(author));
+            for actor in [&author].into_iter().chain(entry.event.prompting().iter().flat_map(|it| &it.steerers)) {
+                actors.extend((!actors.contains(actor)).then_some(*actor));
+            }
         }
         self.history.apply(entry);
         outcome
     }
 
     fn judge(&self, entry: &Entry, verdict: &Verdict) -> Option<Reversal> {
-        use Denial::{Audience, BadArguments, CutOff, Host, NotWanted, Permission, Stopped, UnknownTool};
+        use Denial::{Audience, BadArguments, CutOff, Host, NotWanted, Permission, Planning, Stopped, UnknownTool};
         if matches!(
             verdict,
-            Verdict::Deny(Audience | BadArguments | CutOff | Host | NotWanted | Permission | Stopped | UnknownTool)
+            Verdict::Deny(
+                Audience | BadArguments | CutOff | Host | NotWanted | Permission | Planning | Stopped | UnknownTool
+            )
         ) {
             return None;
         }

@@ -3,8 +3,8 @@
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Duration};
 
 use remit_domain::{
-    Approver, BuiltIn, CallId, Denial, FileRole, History, HookPoint, Label, Need, Permission, Retry, Rule, Scope, Seq,
-    Shadow, Source, Subject, Timestamp, ToolRef, ToolSpec, Visit, did_you_mean, limits, names,
+    Approver, BuiltIn, CallId, Denial, FileRole, History, HookPoint, Label, Need, Part, Permission, Retry, Rule, Scope,
+    Seq, Shadow, Source, Subject, Timestamp, ToolEffect, ToolRef, ToolSpec, Visit, did_you_mean, limits, names,
 };
 use serde_json::{Map, Value, json};
 
@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{
     catalog::{Hook, Tool},
+    context::Transcript,
     journal::{Call, Workspace},
-    transcript::Transcript,
 };
 
 /// What the session has come to, as far as a verdict depends on it.
@@ -74,6 +74,7 @@ impl Passage<'_> {
         let case = self.case(&reached, call, &history, &may_use);
         let mut weight = case.weigh(&self.gate.catalog.policies);
         let shadow = self.gate.catalog.shadow.as_ref().map(|drafts| case.shadow(drafts, &weight));
+        self.add_own_needs(&case, &mut weight);
         if let Some(hook) = self.hear_hooks(&case, call, &mut weight) {
             let mut data = described(&call.request);
             (data["call"], data["tool"]) = (json!(id), json!(case.tool.name));
@@ -124,6 +125,13 @@ impl Passage<'_> {
                 format!("{what} needs the permission `{needed}`, and you have `{held}`. Find another way, or say so."),
             ));
         }
+        let is_write = as_called.effect == ToolEffect::Write && as_called.built_in() != Some(BuiltIn::Shell);
+        if self.is_planning && (needed > Permission::Read || is_write) {
+            return Err((
+                Denial::Planning,
+                "You can only read until a person has approved your plan. Call propose_plan first.".into(),
+            ));
+        }
         Ok(Reached { tool, as_called, arguments })
     }
 
@@ -138,11 +146,14 @@ impl Passage<'_> {
             Some(BuiltIn::WebFetch) => {
                 drop(self.judge_url(&reached.arguments).map_err(|reason| (Denial::Host, reason))?)
             }
+            Some(BuiltIn::Remember) => {
+                drop(self.home(&reached.arguments).map_err(|reason| (Denial::BadArguments, reason))?)
+            }
             Some(BuiltIn::ReadResult) => {
                 // A page gets the call's label, so that must have the result's in it.
                 let id = reached.arguments.get("id").and_then(Value::as_str).and_then(|id| id.parse().ok());
                 let mut kept =
-                    past.transcript.files(&self.standing.clearance).filter(|kept| kept.file.role == FileRole::Result);
+                    past.transcript.files(|label| self.admits(label)).filter(|kept| kept.file.role == FileRole::Result);
                 kept.find(|kept| Some(kept.file.id) == id && call.provenance.label.includes(&kept.provenance.label))
                     .ok_or((Denial::BadArguments, "No result in this conversation has that id.".into()))?;
             }
@@ -228,11 +239,20 @@ impl Passage<'_> {
             Sending::Probe => (Retry::Never, call.attempts() + 1),
             Sending::Answer { .. } => (call.retry, call.attempts()),
         };
-        let reads_documents = matches!(built_in, Some(BuiltIn::SearchDocuments | BuiltIn::ReadDocument));
+        let reads_documents = matches!(
+            built_in,
+            Some(
+                BuiltIn::SearchDocuments
+                    | BuiltIn::ReadDocument
+                    | BuiltIn::Recall
+                    | BuiltIn::Remember
+                    | BuiltIn::Forget
+            )
+        );
         let searchable = || self.offered(workspace).map(|tool| tool.spec.clone()).collect();
         // A server's one process runs all its tools.
         let most = tool.mcp.as_ref().map_or(tool.permission(), |mcp| {
-            if mcp.server.writes() { self.agent.permission } else { Permission::Read }
+            if mcp.server.writes() && !self.is_planning { self.agent.permission } else { Permission::Read }
         });
         let read_only = most == Permission::Read;
         let label = self.label_of_results(&tool);
@@ -252,7 +272,9 @@ impl Passage<'_> {
                 after: workspace.after,
                 attachments: workspace.attachments(),
                 read_only,
+                reads_guidance: self.agent.has(Part::Guidance),
             }),
+            service: tool.is(BuiltIn::is_service).then(|| Box::new(self.service(call, &arguments, workspace))),
             connect: (built_in == Some(BuiltIn::WebFetch)).then(|| self.judge_url(&arguments).ok()).flatten(),
             tool,
             arguments,

@@ -6,8 +6,8 @@ use std::{
 };
 
 use remit_domain::{
-    Approver, Decision, Denial, Directory, History, Label, Need, PrincipalKind, Rights, Rule, Scope, ScopeName,
-    Session, Shadow, Timestamp, ToolSpec,
+    Approver, BuiltIn, Decision, Denial, Directory, History, Label, Need, PrincipalKind, Rights, Rule, Scope,
+    ScopeName, Session, Shadow, Timestamp, ToolSpec,
 };
 use remit_policy::{Policies, Question, Ruling, Says};
 use serde_json::{Map, Value};
@@ -65,14 +65,19 @@ impl Case<'_> {
         let unaided: Vec<Rights> =
             through_apps.filter_map(|actor| self.directory.rights_of(actor.id(), self.now)).collect();
         let (lineage, mut weight) = (self.directory.lineage(&self.session.scope), Weight::default());
-        let mut rulings: Vec<_> =
-            actors().chain(&unaided).map(|actor| policies.decide(&self.question(actor, &lineage))).collect();
+        // A sub-agent is judged as each agent above it too.
+        let questions = actors()
+            .chain(&unaided)
+            .flat_map(|actor| self.session.agents().map(|agent| Question { agent, ..self.question(actor, &lineage) }));
+        let mut rulings: Vec<_> = questions.map(|question| policies.decide(&question)).collect();
 
         let scopes: Vec<Ruling> = rulings.iter_mut().flat_map(|one| std::mem::take(&mut one.scopes)).collect();
         let lifted = rulings.iter().all(|one| one.tenant.lifts_untrusted);
         rulings.into_iter().for_each(|one| self.follow(one.tenant, &mut weight));
-        if self.tool.is_destination() && weight.denial.is_none() {
-            self.release(&mut weight);
+        if (self.tool.is_destination() || self.tool.is(BuiltIn::lingers)) && weight.denial.is_none() {
+            if self.tool.is_destination() {
+                self.release(&mut weight);
+            }
             if self.label.is_untrusted() && !lifted {
                 if weight.needs.is_empty() {
                     weight.need(self.confirmer(), 1);

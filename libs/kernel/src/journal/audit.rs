@@ -54,6 +54,7 @@ pub(super) fn of(entry: &Entry, session: &Session, state: &State) -> Option<Audi
             let (call, tool) = (Some(*call), tool.clone());
             (action, About { call, tool, decision, cause, rules, approvers, approved_by, shadow, ..base })
         }
+        Event::Note(note) => (Action::RunNote, About { cause: Some(note.kind().as_str()), ..base }),
         Event::HookCall(visit) => (Action::HookCall, about_visit(visit, base)),
         Event::HookResult { visit, outcome, changed, .. } => {
             let decision = changed.then_some("changed");

@@ -6,16 +6,19 @@ use remit_domain::{
     Actor, Approver, CallRequest, Consent, Entry, Event, FollowUp, Need, Provenance, Retry, Seq, Text, Timestamp,
     ToolRef, ToolSpec, Verdict, limits,
 };
+use serde::{Deserialize, Serialize};
 
 use super::Checks;
 use crate::Sending;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Call {
     /// As the hooks have left it.
     pub(crate) request: CallRequest,
     pub(crate) provenance: Arc<Provenance>,
     pub(crate) cut_off: bool,
+    /// The host has made it, for one of the agent's checks.
+    pub(crate) is_check: bool,
     /// As of the latest verdict.
     pub(crate) tool: Option<ToolRef>,
     pub(crate) approvals: Vec<(Approver, Actor)>,
@@ -29,7 +32,7 @@ pub(crate) struct Call {
     pub(super) stage: Stage,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Stage {
     New,
     /// With the agreements that are still missing.
@@ -66,6 +69,7 @@ impl Call {
             request,
             provenance,
             cut_off,
+            is_check: false,
             tool: None,
             approvals: Vec::new(),
             checks: Checks::default(),

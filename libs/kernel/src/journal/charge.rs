@@ -26,8 +26,9 @@ pub(super) fn of(entry: &Entry, session: &Session, state: &State) -> Option<Char
         scope: session.scope.clone(),
         model: model.clone(),
         at,
-        meters: [Meter::Tenant, Meter::Agent(session.agent.clone())]
+        meters: [Meter::Tenant]
             .into_iter()
+            .chain(session.agents().cloned().map(Meter::Agent))
             .chain(principals)
             .chain(scopes)
             .collect(),

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use remit_domain::{CallRequest, Entry, Event, HookName, HookOutcome, HookPoint, ScopeName, Text, Version, limits};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Checks(BTreeMap<(HookName, Version), Check>);
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Check {
     pub(crate) outcome: HookOutcome,
     pub(crate) reason: Text,
@@ -16,6 +17,7 @@ pub(crate) struct Check {
 }
 
 /// An entry that goes no further until the hooks have passed it. Its text is as they have left it.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Unchecked {
     pub(crate) point: HookPoint,
     pub(crate) entry: Entry,

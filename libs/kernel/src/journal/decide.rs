@@ -1,10 +1,9 @@
 //! Propose and gate: decides everything that can be decided without waiting.
 
-use std::sync::Arc;
+use remit_domain::{CallId, Content, Effect, Ending, Event, Failure, Seq, Subject, Timestamp};
+use remit_engines::Engine;
 
-use remit_domain::{CallId, Content, Effect, Ending, Event, Failure, ModelRequest, Seq, Subject, Timestamp};
-
-use super::{Call, Flight, Journal, Run, demand::Fit, screen::Screened};
+use super::{Call, Journal, Run, demand::Fit, screen::Screened};
 use crate::{
     Act, Gate, Permit, Then, Turn,
     catalog::Tool,
@@ -44,7 +43,13 @@ impl Journal {
             Some(run) => Then::Work(run.progress(&self.in_line)),
             None => Then::Rest,
         };
-        Turn { records: self.uncommitted.clone(), permits, gated: Some((gate.epoch, then)) }
+        self.next_base = self.take_snapshot();
+        Turn {
+            records: self.uncommitted.clone(),
+            permits,
+            gated: Some((gate.epoch, then)),
+            snapshot: self.next_base.clone(),
+        }
     }
 
     /// Starts the next run in the queue, pinned to the agent as it is now.
@@ -106,7 +111,8 @@ impl Journal {
             return Ok(());
         }
         let Some(run) = &self.state.active else { return Ok(()) };
-        let effects = run.engine.propose();
+        let checks = run.calls.iter().filter(|(_, call)| call.is_check).map(|(id, _)| Effect::Tool(*id));
+        let effects = Vec::from_iter(checks.chain(run.engine.propose()));
         if effects.is_empty() && run.calls.is_empty() {
             return Err(Halt(Failure::EngineStuck, "The engine proposed nothing, and has nothing to wait for.".into()));
         }
@@ -128,38 +134,15 @@ impl Journal {
     }
 
     /// The active run, if it has no open intent or call: only then is its history whole.
-    fn settled_run(&self) -> Option<&Run> {
+    pub(super) fn settled_run(&self) -> Option<&Run> {
         self.state.active.as_ref().filter(|run| run.intents().next().is_none() && run.calls.is_empty())
-    }
-
-    fn call_model(
-        &mut self,
-        passage: &Passage<'_>,
-        request: &ModelRequest,
-        now: Timestamp,
-    ) -> Result<Option<Permit>, Halt> {
-        if self.settled_run().is_none() {
-            return Ok(None);
-        }
-        if let Screened::NotYet(permit) = self.screen_context(passage, now)? {
-            return Ok(permit);
-        }
-        let Some(run) = &self.state.active else { return Ok(None) };
-        let Some(intent) = passage.judge_model(run, &self.state.past(), request, self.head() + 1)? else {
-            return Ok(None);
-        };
-        let (model, billing, screened) = (passage.agent.model.clone(), intent.billing, intent.screened);
-        let event = Event::ModelCall { model, purpose: request.purpose, billing, screened };
-        self.append(run.id, now, Arc::new(intent.read), event, request.direction.as_deref().map(Content::text));
-        self.flights.insert(intent.permit.intent(), Flight::Flying(None));
-        Ok(Some(intent.permit))
     }
 
     /// The output is a copy of the reply, under the reply's own label.
     fn finish(&mut self, passage: &Passage<'_>, answer: Seq, now: Timestamp) -> Result<Option<Permit>, Halt> {
         let Some(run) = self.settled_run() else { return Ok(None) };
         let answer = run.demand.as_ref().and_then(|demand| demand.repaired).unwrap_or(answer);
-        let Some(reply) = self.entry(answer).filter(|entry| entry.run == run.id) else {
+        let Some(reply) = self.entry(answer).filter(|entry| entry.run == run.id).cloned() else {
             return Err(Halt(Failure::EngineStuck, "The engine finished with an entry that is not the run's.".into()));
         };
         let mut output = reply.text().cloned();
@@ -169,7 +152,13 @@ impl Journal {
                 Fit::AskAgain(request) => return self.call_model(passage, &request, now),
             }
         }
-        let event = Event::RunEnded { ending: Ending::Completed, usage: run.usage, read: run.read.label.clone() };
+        if self.remind_of_todos(passage, now) || !self.verify(passage, &reply, now)? {
+            return Ok(None);
+        }
+        let Some(run) = &self.state.active else { return Ok(None) };
+        let outlay = self.session.brief.as_ref().map(|_| run.outlay(now));
+        let event =
+            Event::RunEnded { ending: Ending::Completed, usage: run.usage, read: run.read.label.clone(), outlay };
         let shared = run.artifacts.iter().filter(|(from, _)| reply.provenance.label.includes(&from.label));
         let files = shared.map(|(_, file)| file.clone()).collect();
         self.append(

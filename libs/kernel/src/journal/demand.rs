@@ -1,6 +1,7 @@
 //! The JSON Schema that a run's output must fit. Asking again is the host's doing, so it holds for every engine.
 
 use remit_domain::{Entry, Event, Failure, ModelRequest, Purpose, Seq, Text, ToolUse, json, limits};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
@@ -8,6 +9,7 @@ use crate::{
     gate::Halt,
 };
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Demand {
     /// Absent once the input is erased.
     schema: Option<Text>,
@@ -51,13 +53,10 @@ impl Demand {
         let schema = self.schema.as_ref().and_then(|schema| validator(&json::arguments(schema).ok()?).ok());
         let schema =
             schema.ok_or_else(|| Halt(Failure::OutputInvalid, "The output's schema has been erased.".into()))?;
-        let fenced = answer.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));
-        let bare = fenced.map_or(answer, |(_, inside)| inside).trim();
-        let problems = match serde_json::from_str::<json::Unambiguous>(bare) {
-            Ok(json::Unambiguous(value @ Value::Object(_))) => misfits(&schema, &value),
-            _ => Some("it is not one JSON object".into()),
+        let problems = match fitting(&schema, answer) {
+            Ok(json) => return Ok(Fit::Fits(json.into())),
+            Err(problems) => problems,
         };
-        let Some(problems) = problems else { return Ok(Fit::Fits(bare.into())) };
         if self.repairs >= limits::OUTPUT_REPAIRS {
             return Err(Halt(
                 Failure::OutputInvalid,
@@ -71,5 +70,15 @@ impl Demand {
             direction: Some(direction),
             tools: ToolUse::Forbidden,
         }))
+    }
+}
+
+/// The answer's JSON, without a code fence, or what is wrong with it.
+pub(super) fn fitting<'a>(schema: &jsonschema::Validator, answer: &'a str) -> Result<&'a str, String> {
+    let fenced = answer.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));
+    let bare = fenced.map_or(answer, |(_, inside)| inside).trim();
+    match serde_json::from_str::<json::Unambiguous>(bare) {
+        Ok(json::Unambiguous(value @ Value::Object(_))) => misfits(schema, &value).map_or(Ok(bare), Err),
+        _ => Err("it is not one JSON object".into()),
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use remit_domain::{
-    Actor, Approver, CallId, Consent, Content, Ending, Event, Input, Mail, ModelReport, Outcome, Provenance, Report,
-    RunId, Says, Seq, Text, Timestamp,
+    Actor, Approver, Baggage, CallId, Consent, Content, Ending, Event, Input, Mail, ModelReport, Outcome, Provenance,
+    Report, RunId, Says, Seq, Text, Timestamp,
 };
 
 use super::{Call, Journal, call::Stage};
@@ -16,7 +16,12 @@ impl Journal {
         match says {
             Says::Input(input) => self.take_input(
                 run,
-                Event::Input { actor: from, trace, schema_bytes: input.schema_bytes },
+                Event::Input {
+                    actor: from,
+                    trace,
+                    schema_bytes: input.schema_bytes,
+                    prompting: input.prompting.clone(),
+                },
                 from,
                 input,
                 now,
@@ -26,11 +31,12 @@ impl Journal {
                 self.take_approval(run, call, (approver, consent, comment), from, now)
             }
             Says::Answer { call, text } => self.take_answer(run, call, text, from, now),
-            Says::Result { call, outcome, text } => {
-                let open = self.state.running(run).and_then(|run| run.calls.get(&call));
-                if open.is_some_and(Call::is_pending) {
-                    self.close_call(call, outcome, text, None, now);
-                }
+            Says::Result { call, .. } | Says::Report { call, .. }
+                if !self.state.running(run).and_then(|run| run.calls.get(&call)).is_some_and(Call::is_pending) => {}
+            Says::Result { call, outcome, text } => self.close_call(call, outcome, text, None, now),
+            Says::Report { call, outcome, text, provenance: Provenance { label, origins }, outlay } => {
+                let baggage = Baggage { origins, outlay: Some(outlay), ..Baggage::default() };
+                self.close_call_with(call, (outcome, text), Some(label), Some(baggage), now);
             }
             Says::Cancel => self.end(run, Ending::Cancelled { by: from }, None, now),
         }
@@ -58,10 +64,11 @@ impl Journal {
         run: RunId,
         event: Event,
         from: Actor,
-        Input { text, label, files, .. }: Input,
+        Input { text, label, files, origins, .. }: Input,
         now: Timestamp,
     ) {
         let mut provenance = Provenance::said_in(self.session.id, from.principal);
+        provenance.origins.absorb(&origins);
         label.inspect(|label| provenance.label.absorb(label));
         self.append(run, now, Arc::new(provenance), event, Some(Content { files, ..Content::text(text) }));
     }
@@ -84,7 +91,8 @@ impl Journal {
             let text = format!(
                 "The approval was refused, so the call did not run. Do not repeat it; say so. It was held because: {because}{said}"
             );
-            let event = Event::ToolResult { call: id, tool, outcome: Outcome::NotRun, by: None, saves: false };
+            let event =
+                Event::ToolResult { call: id, tool, outcome: Outcome::NotRun, by: None, saves: false, outlay: None };
             self.append(run, now, provenance, event, Some(Content::text(text)));
         }
     }
@@ -94,7 +102,7 @@ impl Journal {
         let Some(Call { provenance, tool, stage, .. }) = call.cloned() else { return };
         let event = match stage {
             Stage::Posed { .. } => {
-                Event::ToolResult { call: id, tool, outcome: Outcome::Ok, by: Some(by), saves: false }
+                Event::ToolResult { call: id, tool, outcome: Outcome::Ok, by: Some(by), saves: false, outlay: None }
             }
             Stage::Asking { .. } => Event::ToolAnswer { call: id, by },
             _ => return,
@@ -104,7 +112,11 @@ impl Journal {
 
     fn take_model_report(&mut self, report: ModelReport, now: Timestamp) {
         let screened = self.state.active.iter().flat_map(|run| &run.model_call).any(|call| call.screened);
+        let is_summary = self.state.active.as_ref().is_some_and(|run| run.attempts.summary.is_some());
         let (event, content) = match report {
+            ModelReport::Replied { content, stop, usage } if is_summary => {
+                (Event::ModelDraft { calls: 0, stop, usage }, Content::text(content.text))
+            }
             ModelReport::Replied { content, stop, usage } => {
                 let calls = content.calls.len().try_into().unwrap_or(u32::MAX);
                 let is_draft = screened && !content.text.trim().is_empty();

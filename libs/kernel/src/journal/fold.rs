@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use remit_domain::{
-    Actor, Entry, Event, Failure, History, HookOutcome, HookPoint, Outcome, RunId, Seq, Session, Subject, Visit,
+    Actor, Entry, Event, Failure, History, HookOutcome, HookPoint, Note, Outcome, RunId, Seq, Session, Subject, Visit,
 };
+use serde::{Deserialize, Serialize};
 
 use super::{Run, Unchecked, Workspace};
-use crate::{gate::Past, transcript::Transcript};
+use crate::{context::Transcript, gate::Past};
 
-#[derive(Default)]
-pub(super) struct State {
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct State {
     pub(super) queue: VecDeque<Queued>,
     pub(super) active: Option<Run>,
-    pub(super) transcript: Transcript,
+    pub(crate) transcript: Transcript,
     pub(super) history: History,
     pub(super) workspace: Workspace,
     /// How many have come with results.
@@ -22,6 +23,7 @@ pub(super) struct State {
     pub(super) unchecked: BTreeMap<Seq, Unchecked>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Queued {
     pub(super) actor: Actor,
     pub(super) input: Entry,
@@ -29,17 +31,16 @@ pub(super) struct Queued {
 }
 
 impl State {
-    pub(super) fn fold(session: &Session, entries: &[Entry]) -> Self {
-        let mut state = Self::default();
+    pub(crate) fn after(mut self, session: &Session, entries: &[Entry]) -> Self {
         for entry in entries {
-            state.apply(entry);
+            self.apply(entry);
             // A fork takes its parent's history, and neither its workspace nor the runs that were queued there.
             if session.ancestors.iter().any(|ancestor| ancestor.through == entry.seq) {
-                state.queue.clear();
-                state.workspace = Workspace::default();
+                self.queue.clear();
+                self.workspace = Workspace::default();
             }
         }
-        state
+        self
     }
 
     pub(super) fn past(&self) -> Past<'_> {
@@ -50,8 +51,9 @@ impl State {
         self.history.apply(entry);
         self.transcript.apply(entry);
         match &entry.event {
-            Event::Input { actor, .. } => {
-                self.queue.push_back(Queued { actor: *actor, input: entry.clone(), steered_by: Vec::new() })
+            Event::Input { actor, prompting, .. } => {
+                let steered_by = prompting.iter().flat_map(|prompting| &prompting.steerers).copied().collect();
+                self.queue.push_back(Queued { actor: *actor, input: entry.clone(), steered_by })
             }
             Event::Steer { actor } | Event::ToolResult { by: Some(actor), .. } => {
                 self.unchecked.insert(entry.seq, Unchecked::new(HookPoint::Input, entry, None));
@@ -64,7 +66,7 @@ impl State {
             }
             Event::RunStarted { agent_version, engine } => {
                 if let Some(Queued { actor, input, steered_by }) = self.dequeue(entry.run) {
-                    self.transcript.hear(&input);
+                    self.transcript.hear(&input, entry.seq);
                     self.workspace.attach(&input);
                     self.unchecked.insert(input.seq, Unchecked::new(HookPoint::Input, &input, None));
                     self.active = Some(Run::start(actor, steered_by, &input, entry.at, *agent_version, *engine));
@@ -81,7 +83,11 @@ impl State {
                 if *saves {
                     self.workspace.save(entry, intent);
                 }
+                self.workspace.attach(entry);
                 self.unchecked.insert(entry.seq, Unchecked::new(HookPoint::AfterTool, entry, request));
+            }
+            Event::Note(Note::Guidance) => {
+                drop(self.unchecked.insert(entry.seq, Unchecked::new(HookPoint::Input, entry, None)))
             }
             Event::HookResult { visit, outcome, changed, .. } => self.take_check(entry, visit, *outcome, *changed),
             Event::RunEnded { .. } => {

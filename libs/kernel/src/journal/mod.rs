@@ -4,6 +4,7 @@
 //! [`Journal::advance`] adds) are committed only if the access epoch and the inbox have not moved, and are taken
 //! back if they have.
 
+mod attempts;
 mod audit;
 mod call;
 mod charge;
@@ -13,10 +14,16 @@ mod demand;
 mod facts;
 mod fold;
 mod knocks;
+mod models;
+mod own_tools;
+mod remind;
 mod reports;
 mod run;
 mod screen;
+mod snapshot;
 mod tools;
+mod verify;
+mod watch;
 mod wind_up;
 mod workspace;
 
@@ -26,12 +33,13 @@ use std::{
     time::Duration,
 };
 
-use remit_domain::{CallId, Content, Entry, Event, Label, Provenance, RunId, Seq, Session, Text, Timestamp};
+use remit_domain::{CallId, Content, Entry, Event, Label, Note, Provenance, RunId, Seq, Session, Text, Timestamp};
 
-use self::fold::State;
+pub use self::snapshot::Snapshot;
 pub(crate) use self::{
     call::Call,
     checks::{Checks, Unchecked},
+    fold::State,
     run::Run,
     workspace::Workspace,
 };
@@ -39,6 +47,11 @@ use crate::{Gate, Record, Turn};
 
 pub struct Journal {
     session: Arc<Session>,
+    /// What the entries follow, unless they are all there.
+    base: Option<Snapshot>,
+    /// It becomes the base once the latest turn is committed.
+    next_base: Option<Snapshot>,
+    needs_originals: bool,
     entries: Vec<Entry>,
     state: State,
     uncommitted: Vec<Record>,
@@ -61,20 +74,40 @@ enum Flight {
 impl Journal {
     /// `entries` are the session's committed entries, in order from the first.
     pub fn fold(session: Arc<Session>, entries: Vec<Entry>) -> Self {
-        let (state, certain) = (State::fold(&session, &entries), entries.len() as Seq);
-        let (uncommitted, flights, knocks, in_line) = Default::default();
-        Self { session, entries, state, uncommitted, certain, flights, knocks, in_line }
+        let state = State::default().after(&session, &entries);
+        Self::new(session, None, entries, state)
+    }
+
+    fn new(session: Arc<Session>, base: Option<Snapshot>, entries: Vec<Entry>, state: State) -> Self {
+        let certain = base.as_ref().map_or(0, |base| base.seq) + entries.len() as Seq;
+        let (next_base, needs_originals, uncommitted, flights, knocks, in_line) = Default::default();
+        Self {
+            session,
+            base,
+            next_base,
+            needs_originals,
+            entries,
+            state,
+            uncommitted,
+            certain,
+            flights,
+            knocks,
+            in_line,
+        }
     }
 
     /// The facts that are not committed yet, and no decision.
     pub fn facts(&mut self) -> Turn {
         self.retract();
-        Turn { records: self.uncommitted.clone(), permits: Vec::new(), gated: None }
+        Turn { records: self.uncommitted.clone(), permits: Vec::new(), gated: None, snapshot: None }
     }
 
     /// The latest turn is durable. Returns its records.
     pub fn committed(&mut self) -> Vec<Record> {
         self.certain = self.head();
+        if let Some(snapshot) = self.next_base.take() {
+            (self.base, self.entries) = (Some(snapshot), Vec::new());
+        }
         self.knocks.retain(|knock| !knock.is_decided);
         std::mem::take(&mut self.uncommitted)
     }
@@ -110,11 +143,15 @@ impl Journal {
     }
 
     fn head(&self) -> Seq {
-        self.entries.len() as Seq
+        self.before_entries() + self.entries.len() as Seq
+    }
+
+    fn before_entries(&self) -> Seq {
+        self.base.as_ref().map_or(0, |base| base.seq)
     }
 
     fn entry(&self, seq: Seq) -> Option<&Entry> {
-        self.entries.get(usize::try_from(seq.checked_sub(1)?).ok()?)
+        self.entries.get(usize::try_from(seq.checked_sub(self.before_entries() + 1)?).ok()?)
     }
 
     /// Takes back the decisions of a turn that was not committed.
@@ -125,7 +162,10 @@ impl Journal {
             self.entries.retain(|entry| entry.seq <= certain);
             self.uncommitted.retain(|record| record.entry.seq <= certain);
             self.flights.retain(|intent, _| *intent <= certain);
-            self.state = State::fold(&self.session, &self.entries);
+            // The base has been opened before, or was written by this very process.
+            self.state =
+                self.base.as_ref().and_then(Snapshot::open).unwrap_or_default().after(&self.session, &self.entries);
+            self.next_base = None;
         }
     }
 
@@ -144,5 +184,11 @@ impl Journal {
         self.state.apply(&entry);
         self.uncommitted.push(Record { entry: entry.clone(), audit, charge, baggage: None });
         self.entries.push(entry);
+    }
+
+    fn note(&mut self, provenance: Arc<Provenance>, note: Note, content: Content, now: Timestamp) {
+        if let Some(run) = &self.state.active {
+            self.append(run.id, now, provenance, Event::Note(note), Some(content));
+        }
     }
 }

@@ -3,11 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use remit_domain::{
-    CallId, CallRequest, Content, Event, Label, Laden, Outcome, Retry, Seq, Source, Text, Timestamp, ToolQuestion,
-    ToolReport, Trust, limits,
+    CallId, CallRequest, Content, Event, Label, Laden, Note, Outcome, Retry, Seq, Source, Text, Timestamp,
+    ToolQuestion, ToolReport, Trust, limits,
 };
 
 use super::{Call, Flight, Journal};
+use crate::context::{PinKind, digest};
 
 impl Journal {
     pub(super) fn take_tool_report(&mut self, intent: Seq, report: ToolReport, now: Timestamp) {
@@ -63,6 +64,10 @@ impl Journal {
 
     fn unload(&mut self, id: CallId, laden: Laden, label: Option<Label>, now: Timestamp) {
         let Laden { mut text, is_error, label: declared, mut baggage } = laden;
+        // Loading a skill again puts its files back as they were, but must not use up the room for others.
+        if self.state.files > limits::SESSION_FILES / 2 {
+            baggage.files.retain(|file| !self.state.workspace.was_supplied(&file.about));
+        }
         if !baggage.files.is_empty() && self.state.files + baggage.files.len() > limits::SESSION_FILES {
             baggage.files.clear();
             text = format!(
@@ -72,7 +77,20 @@ impl Journal {
             .into();
         }
         let outcome = if is_error { Outcome::Error } else { Outcome::Ok };
+        let guidance = std::mem::take(&mut baggage.guidance);
         self.close_call_with(id, (outcome, text), Label::union(label.into_iter().chain(declared)), Some(baggage), now);
+        let Some(provenance) = self.entries.last().map(|result| result.provenance.clone()) else { return };
+        for (path, words) in guidance {
+            let text = format!(
+                "[Instructions from /workspace/{}, for the work in its folder and below]\n{words}",
+                path.escape_debug()
+            );
+            let mut told = self.state.transcript.pins.of(PinKind::Guidance, |label| provenance.label.includes(label));
+            if !told.any(|pin| pin.digest == digest([&*text])) {
+                drop(told);
+                self.note(provenance.clone(), Note::Guidance, Content::text(text), now);
+            }
+        }
     }
 
     fn leave_asking(
@@ -92,7 +110,7 @@ impl Journal {
         self.append(run.id, now, provenance, event, Some(content));
     }
 
-    fn leave_pending(
+    pub(super) fn leave_pending(
         &mut self,
         id: CallId,
         task: Option<String>,

@@ -8,28 +8,34 @@ use std::{
 
 use remit_domain::{
     Actor, Amount, Billing, CallId, CallRequest, EngineKind, Entry, Event, Failure, FileRef, FileRole, HookPoint,
-    ModelFault, ModelName, Provenance, RunId, RunStatus, Seq, Stop, Subject, Text, Timestamp, TraceId, Usage, Version,
-    Visit, limits,
+    ModelName, Note, Outcome, Outlay, Provenance, Purpose, Reminder, RunId, RunStatus, Seq, Stop, Subject, Text,
+    Timestamp, TraceId, Usage, Version, Visit,
 };
-use remit_engines::Engine;
+use remit_engines::{AnyEngine, Engine};
+use serde::{Deserialize, Serialize};
 
-use super::{Call, Unchecked, call::Stage, demand::Demand};
-use crate::{Progress, gate::Halt};
+use super::{Call, Unchecked, attempts::Attempts, call::Stage, demand::Demand, verify::Verification, watch::Watch};
+use crate::{Progress, context::is_pass, gate::Halt};
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Run {
     pub(crate) id: RunId,
     pub(crate) actor: Actor,
     /// The others who have steered it.
     pub(crate) steered_by: Vec<Actor>,
     pub(crate) agent_version: Version,
-    /// Model replies so far.
+    /// Model replies so far, with summaries and those of sub-agents.
     pub(crate) steps: u32,
-    /// Model calls that have failed since the last reply.
-    pub(crate) failures: u32,
+    pub(crate) attempts: Attempts,
+    pub(crate) subagents: u32,
+    pub(crate) has_approved_plan: bool,
+    pub(super) watch: Watch,
+    pub(super) reminded: BTreeSet<Reminder>,
+    pub(super) verification: Verification,
     pub(crate) spent: Amount,
     pub(super) trace: Option<TraceId>,
     pub(super) engine_kind: EngineKind,
-    pub(super) engine: Box<dyn Engine>,
+    pub(super) engine: AnyEngine,
     pub(super) usage: Usage,
     pub(super) read: Provenance,
     pub(super) model_call: Option<ModelCall>,
@@ -37,7 +43,7 @@ pub(crate) struct Run {
     /// The hooks that have been asked and have not answered, by intent.
     pub(super) visits: BTreeMap<Seq, (Visit, Arc<Provenance>)>,
     /// The calls that have no result yet.
-    pub(super) calls: BTreeMap<CallId, Call>,
+    pub(crate) calls: BTreeMap<CallId, Call>,
     pub(super) artifacts: Vec<(Arc<Provenance>, FileRef)>,
     pub(super) demand: Option<Demand>,
     pub(super) fatal: Option<(Failure, Text)>,
@@ -45,6 +51,7 @@ pub(crate) struct Run {
     last_at: Timestamp,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct ModelCall {
     pub(super) intent: Seq,
     pub(super) model: ModelName,
@@ -52,6 +59,7 @@ pub(super) struct ModelCall {
     pub(super) at: Timestamp,
     pub(super) billing: Billing,
     pub(super) screened: bool,
+    pub(super) bytes: u32,
 }
 
 impl ModelCall {
@@ -94,7 +102,12 @@ impl Run {
             draft: None,
             visits: BTreeMap::new(),
             steps: 0,
-            failures: 0,
+            attempts: Attempts::default(),
+            subagents: 0,
+            has_approved_plan: false,
+            watch: Watch::default(),
+            reminded: BTreeSet::new(),
+            verification: Verification::default(),
             engine_kind,
             engine,
             usage: Usage::default(),
@@ -113,15 +126,17 @@ impl Run {
         self.worked = self.worked(entry.at);
         self.last_at = entry.at;
         self.read.absorb(&entry.provenance);
-        if !self.demand.as_mut().is_some_and(|demand| demand.takes(entry)) {
+        let is_summary = matches!(entry.event, Event::ModelCall { purpose: Purpose::Summary, .. });
+        if !is_summary && !self.demand.as_mut().is_some_and(|demand| demand.takes(entry)) {
             self.engine.apply(entry);
         }
+        self.attempts.apply(entry, self.model_call.as_ref());
         if let Some((_, spent)) = self.model_call.as_ref().and_then(|call| call.used(&entry.event)) {
             self.spent = self.spent + spent;
             self.model_call = None;
         }
         match &entry.event {
-            Event::ModelCall { model, billing, screened, .. } => {
+            Event::ModelCall { model, billing, screened, framing, .. } => {
                 let (model, billing, provenance) = (model.clone(), billing.clone(), entry.provenance.clone());
                 self.model_call = Some(ModelCall {
                     intent: entry.seq,
@@ -130,6 +145,7 @@ impl Run {
                     at: entry.at,
                     billing,
                     screened: *screened,
+                    bytes: framing.bytes,
                 });
             }
             Event::ModelDraft { usage, .. } => {
@@ -149,28 +165,22 @@ impl Run {
                         .for_each(|draft| draft.apply(entry)),
                 }
             }
-            Event::ModelFailure { fault, .. } => {
-                self.failures += 1;
-                if *fault == ModelFault::Permanent || self.failures >= limits::MODEL_ATTEMPTS {
-                    self.fatal = Some((Failure::ModelError, entry.text().cloned().unwrap_or_default()));
-                }
-            }
+
             Event::ToolCall { call, .. }
             | Event::Approval { call, .. }
             | Event::ToolPending { call, .. }
             | Event::ToolQuestion { call, .. }
             | Event::ToolAnswer { call, .. } => {
+                self.subagents += u32::from(entry.event.subagent().is_some());
                 if let Some(call) = self.calls.get_mut(call) {
                     call.apply(entry);
                 }
             }
-            Event::ToolResult { call, .. } => {
-                self.calls.remove(call);
-                let shared = entry.files().iter().filter(|file| file.role == FileRole::Artifact);
-                self.artifacts.extend(shared.map(|file| (entry.provenance.clone(), file.clone())));
-            }
+            Event::ToolResult { call, outcome, outlay, .. } => self.take_result(entry, *call, *outcome, *outlay),
+            Event::Note(note) => self.take_note(entry, *note),
+            Event::Steer { .. } => self.watch = Watch::default(),
             Event::Input { .. }
-            | Event::Steer { .. }
+            | Event::ModelFailure { .. }
             | Event::RunStarted { .. }
             | Event::Connection { .. }
             | Event::RunEnded { .. } => {}
@@ -178,7 +188,6 @@ impl Run {
     }
 
     fn take_reply(&mut self, reply: &Entry, calls: u32, stop: Stop, usage: Usage) {
-        self.failures = 0;
         self.steps += 1;
         if self.draft.take().is_none() {
             self.usage += usage;
@@ -190,11 +199,57 @@ impl Run {
             }
             Stop::Length | Stop::Done => None,
         };
-        // If the reply's content is gone, its calls are still open, and name no tool.
-        let requests = reply.calls().iter().cloned().chain(std::iter::repeat_with(CallRequest::default));
+        self.open_calls(reply, calls, stop == Stop::Length);
+    }
+
+    /// If the entry's content is gone, its calls are still open, and name no tool.
+    fn open_calls(&mut self, entry: &Entry, calls: u32, cut_off: bool) {
+        let requests = entry.calls().iter().cloned().chain(std::iter::repeat_with(CallRequest::default));
         self.calls.extend((0..calls).zip(requests).map(|(index, request)| {
-            (CallId { asked_in: reply.seq, index }, Call::new(request, reply.provenance.clone(), stop == Stop::Length))
+            let mut call = Call::new(request, entry.provenance.clone(), cut_off);
+            call.is_check = matches!(entry.event, Event::Note(_));
+            (CallId { asked_in: entry.seq, index }, call)
         }));
+    }
+
+    fn take_result(&mut self, result: &Entry, call: CallId, outcome: Outcome, outlay: Option<Outlay>) {
+        match self.calls.remove(&call) {
+            Some(call) if !call.is_check => {
+                self.watch.take_result(&call.request, result, outcome, self.calls.is_empty())
+            }
+            Some(check) if !is_pass(&check.request, outcome, result.text().map_or("", |text| text)) => {
+                self.verification.failed.push((check.request.id.to_string(), result.provenance.clone()));
+            }
+            _ => {}
+        }
+        if let Some(Outlay { usage, spent, worked }) = outlay {
+            self.usage += usage;
+            self.steps = self.steps.saturating_add(spent.steps.try_into().unwrap_or(u32::MAX));
+            (self.spent, self.worked) = (self.spent + spent, self.worked + worked);
+        }
+        let shared = result.files().iter().filter(|file| file.role == FileRole::Artifact);
+        self.artifacts.extend(shared.map(|file| (result.provenance.clone(), file.clone())));
+    }
+
+    fn take_note(&mut self, entry: &Entry, note: Note) {
+        match note {
+            Note::Plan => self.has_approved_plan = true,
+            Note::Reminder(reminder) => {
+                self.reminded.insert(reminder);
+                self.watch.due.take_if(|(due, _)| *due == reminder);
+                self.verification.retries += u32::from(reminder == Reminder::FailedChecks);
+            }
+            Note::Checks { answer, calls } => {
+                (self.verification.answer, self.verification.failed) = (answer, Vec::new());
+                self.open_calls(entry, calls, false);
+            }
+            Note::Summary { .. } => self.steps += u32::from(self.draft.take().is_some()),
+            Note::Todos | Note::Decision | Note::Notification | Note::Guidance | Note::Shortening { .. } => {}
+        }
+    }
+
+    pub(super) fn outlay(&self, now: Timestamp) -> Outlay {
+        Outlay { usage: self.usage, spent: self.spent, worked: self.worked(now) }
     }
 
     /// A reason, found in the journal itself, why the run cannot go on.
@@ -221,7 +276,7 @@ impl Run {
     }
 
     /// Time counts while an effect is under way, and not while the run waits for a person, a worker or the audit log.
-    pub(super) fn worked(&self, now: Timestamp) -> Duration {
+    pub(crate) fn worked(&self, now: Timestamp) -> Duration {
         if self.intents().next().is_none() { self.worked } else { self.worked + now.since(self.last_at) }
     }
 

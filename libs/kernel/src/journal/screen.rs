@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use remit_domain::{
-    CallRequest, Content, Event, Failure, HookOutcome, HookReport, Provenance, Seq, Subject, Timestamp, Visit,
+    CallRequest, Content, Event, Failure, HookOutcome, HookReport, Provenance, Seq, Stop, Subject, Timestamp, Visit,
 };
 
 use super::{Flight, Journal, Unchecked, call::Stage};
@@ -41,12 +41,28 @@ impl Journal {
         }
     }
 
-    /// Once the hooks have passed a draft, it becomes the model's reply.
+    /// Once the hooks have passed a draft, it becomes the model's reply, or the summary.
     pub(super) fn screen_draft(&mut self, passage: &Passage<'_>, now: Timestamp) -> Result<Option<Permit>, Halt> {
-        let Some(draft) = self.state.active.as_ref().and_then(|run| run.draft.as_ref()) else { return Ok(None) };
-        let (entry, next) = (draft.entry.clone(), self.next_visit(passage, [draft])?);
+        let Some((run, draft)) = self.state.active.as_ref().and_then(|run| Some((run, run.draft.as_ref()?))) else {
+            return Ok(None);
+        };
+        let (entry, is_summary) = (draft.entry.clone(), run.attempts.summary.is_some());
+        let next = match self.next_visit(passage, [draft]) {
+            Err(_) if is_summary => {
+                self.summarize(passage, None, now);
+                return Ok(None);
+            }
+            next => next?,
+        };
         match (self.begin(next, now), entry.event) {
             (Screened::NotYet(permit), _) => return Ok(permit),
+            (Screened::Passed, Event::ModelDraft { stop, .. }) if is_summary => {
+                self.summarize(
+                    passage,
+                    entry.content.as_ref().filter(|_| stop != Stop::Filtered).map(|it| &*it.text),
+                    now,
+                );
+            }
             (Screened::Passed, Event::ModelDraft { calls, stop, usage }) => {
                 self.append(entry.run, now, entry.provenance, Event::ModelReply { calls, stop, usage }, entry.content);
             }

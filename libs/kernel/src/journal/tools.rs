@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use remit_domain::{CallId, CallRequest, Content, Denial, Event, FollowUp, Outcome, Timestamp, Verdict, limits};
+use remit_domain::{
+    BuiltIn, CallId, CallRequest, Content, Denial, Event, FollowUp, Outcome, Timestamp, Verdict, limits,
+};
 
 use super::{Call, Flight, Journal, call::Stage};
 use crate::{
@@ -22,14 +24,15 @@ impl Journal {
         let in_workspace = |call: &Call| passage.tool_of(call).is_some_and(|tool| tool.spec.in_workspace());
         // If a tool has been changed or held under a call, nothing says any more where that call runs.
         let is_unplaced = |call: &Call| call.attempts() > 0 && passage.tool_of(call).map(Tool::reference) != call.tool;
-        let call = match in_workspace(call) {
-            true if run.calls.range(..id).any(|(_, earlier)| in_workspace(earlier) || is_unplaced(earlier)) => {
-                self.in_line.insert(id);
-                return None;
-            }
-            true => self.state.workspace.around(call),
-            false => Cow::Borrowed(call),
-        };
+        let copies_workspace =
+            passage.tool_of(call).is_some_and(|tool| tool.spec.built_in() == Some(BuiltIn::SpawnAgent));
+        if (in_workspace(call) || copies_workspace)
+            && run.calls.range(..id).any(|(_, earlier)| in_workspace(earlier) || is_unplaced(earlier))
+        {
+            self.in_line.insert(id);
+            return None;
+        }
+        let call = if in_workspace(call) { self.state.workspace.around(call) } else { Cow::Borrowed(call) };
         let provenance = call.provenance.clone();
         let call = match call.before_asking.clone().filter(|_| matches!(call.stage, Stage::Answered(_))) {
             Some(before) => {
@@ -73,6 +76,9 @@ impl Journal {
             self.close_call(id, Outcome::NotRun, reason, None, now);
         }
         let (permit, label) = allowed?;
+        if matches!(permit.act(), Act::Tool(act) if self.do_own_call(passage, act, now)) {
+            return None;
+        }
         self.flights.insert(permit.intent(), Flight::Flying(Some(label)));
         Some(permit)
     }

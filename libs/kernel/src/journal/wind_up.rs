@@ -52,9 +52,13 @@ impl Journal {
         if let Some(label) = added {
             Arc::make_mut(&mut provenance).label.absorb(&label);
         }
+        if let Some(baggage) = &baggage {
+            Arc::make_mut(&mut provenance).origins.absorb(&baggage.origins);
+        }
+        let outlay = baggage.as_ref().and_then(|baggage| baggage.outlay);
         let saves = baggage.as_ref().is_some_and(|baggage| baggage.workspace.is_some());
         let files = baggage.iter().flat_map(|baggage| &baggage.files).map(|file| file.about.clone()).collect();
-        let event = Event::ToolResult { call: id, tool: call.tool.clone(), outcome, by: None, saves };
+        let event = Event::ToolResult { call: id, tool: call.tool.clone(), outcome, by: None, saves, outlay };
         self.append(run.id, now, provenance, event, Some(Content { files, ..Content::text(text) }));
         if let Some(record) = self.uncommitted.last_mut() {
             record.baggage = baggage.map(Arc::new);
@@ -150,7 +154,12 @@ impl Journal {
         let queued =
             || self.state.queued(id).map(|queued| (Provenance::clone(&queued.input.provenance), Usage::default()));
         if let Some((read, usage)) = active.or_else(queued) {
-            let event = Event::RunEnded { ending, usage, read: read.label.clone() };
+            let outlay = self
+                .session
+                .brief
+                .as_ref()
+                .map(|_| self.state.running(id).map(|run| run.outlay(now)).unwrap_or_default());
+            let event = Event::RunEnded { ending, usage, read: read.label.clone(), outlay };
             self.append(id, now, Arc::new(read), event, error.map(Content::text));
         }
     }

@@ -1,32 +1,41 @@
 //! The session's workspace, as far as the journal knows it: its label, and which call saved it last.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
-use remit_domain::{Entry, FileRef, Provenance, Seq};
+use remit_domain::{Cause, Entry, FileRef, FileRole, Provenance, Seq};
+use serde::{Deserialize, Serialize};
 
 use super::Call;
+use crate::context::digest;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Workspace {
     /// Of everything that has gone into it. It only grows.
     pub(crate) provenance: Option<Arc<Provenance>>,
     pub(crate) after: Option<Seq>,
-    /// Inputs with files, until a model has heard them. By then they have passed the hooks.
+    /// Inputs and results with files for it, until a model has heard them. By then they have passed the hooks.
     unheard: Vec<Entry>,
     /// They go in with the next call.
     attachments: Vec<FileRef>,
+    /// Hashes of the files that it has been given.
+    given: BTreeSet<u64>,
 }
 
 impl Workspace {
     pub(super) fn attach(&mut self, input: &Entry) {
-        self.unheard.extend((!input.files().is_empty()).then(|| input.clone()));
+        self.unheard.extend(input.files().iter().any(|file| file.path().is_some()).then(|| input.clone()));
+        // A sub-agent may start with a copy of its parent's.
+        if input.event.prompting().is_some_and(|prompting| prompting.cause == Cause::Parent) {
+            self.absorb(input);
+        }
     }
 
     pub(super) fn let_in(&mut self, model_call: &Entry) {
         let is_heard = |input: &mut Entry| model_call.provenance.label.includes(&input.provenance.label);
         for input in self.unheard.extract_if(.., is_heard).collect::<Vec<_>>() {
             self.absorb(&input);
-            self.attachments.extend_from_slice(input.files());
+            self.given.extend(input.files().iter().map(identity));
+            self.attachments.extend(input.files().iter().filter(|file| file.path().is_some()).cloned());
         }
     }
 
@@ -45,6 +54,10 @@ impl Workspace {
         Arc::make_mut(self.provenance.get_or_insert_with(|| entry.provenance.clone())).absorb(&entry.provenance);
     }
 
+    pub(super) fn was_supplied(&self, file: &FileRef) -> bool {
+        file.role == FileRole::Supply && self.given.contains(&identity(file))
+    }
+
     pub(crate) fn attachments(&self) -> Vec<FileRef> {
         self.attachments.clone()
     }
@@ -57,4 +70,8 @@ impl Workspace {
         }
         call
     }
+}
+
+fn identity(file: &FileRef) -> u64 {
+    digest([file.role.as_str(), &file.name, &file.sha256])
 }

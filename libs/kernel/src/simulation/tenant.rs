@@ -96,6 +96,7 @@ impl Tenant {
             ancestors: Vec::new(),
             documents: Default::default(),
             details: Default::default(),
+            brief: None,
             created_at: Timestamp::from_micros(0),
         })
     }

@@ -62,12 +62,15 @@ impl TenantTx {
         self.hold_epoch().await?;
         busy.extend(self.busy_sessions(Some(at)).await?);
         self.remove_payloads(&reach, &held, Some(&busy), &mut removed).await?;
+        self.remove_kept(&reach, &held, &mut removed).await?;
         self.remove_mail(&reach, &held, &mut removed).await?;
         if let Some(hold) = held.covering(&removed.held_marks) {
             return Ok(Err(hold));
         }
         self.remove_uploads(&reach).await?;
-        self.remove_dependents(&Vec::from_iter(removed.sessions.iter().copied())).await?;
+        let sessions = Vec::from_iter(removed.sessions.iter().copied());
+        self.remove_dependents(&sessions).await?;
+        self.remove_snapshots(&sessions).await?;
         let runs = self.interrupt(&reach, &removed, by).await?;
 
         let (entries, sessions) = (removed.entries, removed.sessions.len() as i64);

@@ -3,6 +3,7 @@
 mod deliveries;
 mod erasure;
 mod holds;
+mod kept;
 mod past;
 mod reconcile;
 mod removal;

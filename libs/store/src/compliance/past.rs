@@ -94,11 +94,13 @@ impl TenantTx {
     }
 
     /// Of a session or a document.
+    /// A sub-agent's session has its parent's.
     async fn readers_at(&mut self, id: Uuid, at: Timestamp) -> Result<Vec<Listing>> {
         let query = sqlx::query_as(
-            "SELECT * FROM (
-                SELECT party, since, until FROM former_readers WHERE source_id = $1
-                UNION ALL SELECT party, since, NULL FROM audiences WHERE session_id = $1
+            "WITH RECURSIVE line (id) AS (SELECT $1::uuid UNION SELECT forked_from FROM sessions JOIN line USING (id) WHERE brief IS NOT NULL)
+             SELECT * FROM (
+                SELECT party, since, until FROM former_readers WHERE source_id IN (SELECT id FROM line)
+                UNION ALL SELECT party, since, NULL FROM audiences WHERE session_id IN (SELECT id FROM line)
                 UNION ALL SELECT party, since, NULL FROM document_readers WHERE document_id = $1
              ) ever WHERE since <= $2 AND $2 < coalesce(until, 'infinity')",
         );

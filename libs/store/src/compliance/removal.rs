@@ -1,8 +1,8 @@
-//! Each place where content is kept, and how it is removed from there. A new kind of content adds a step here.
+//! Each place where content is kept, and how it is removed from there. A new kind of content adds a step here, or in `kept.rs`.
 
 use std::{collections::BTreeSet, time::Duration};
 
-use remit_domain::{Actor, Input, Label, Mail, PrincipalId, Says, Timestamp};
+use remit_domain::{Actor, Cause, Input, Label, Mail, Origins, PrincipalId, Provenance, Says, Timestamp};
 use remit_wire::Wire;
 use uuid::Uuid;
 
@@ -125,16 +125,19 @@ impl TenantTx {
             sqlx::query_as("SELECT session_id, seq, mail FROM inbox").fetch_all(self.connection()).await?;
         for (session, seq, bytes) in inbox {
             let mut mail = Mail::from_bytes(&bytes)?;
-            let (text, label, is_reply) = match &mut mail.says {
-                Says::Input(Input { text, label, .. }) | Says::Steer(Input { text, label, .. }) => {
-                    (text, label.as_ref(), false)
+            let (text, drawn, is_reply) = match &mut mail.says {
+                Says::Input(Input { text, label, origins, .. }) | Says::Steer(Input { text, label, origins, .. }) => {
+                    (text, label.as_ref().map(|label| (label, &*origins)), false)
+                }
+                Says::Report { text, provenance: Provenance { label, origins }, .. } => {
+                    (text, Some((&*label, &*origins)), true)
                 }
                 Says::Answer { text, .. } | Says::Result { text, .. } | Says::Approval { comment: Some(text), .. } => {
                     (text, None, true)
                 }
                 Says::Approval { comment: None, .. } | Says::Cancel => continue,
             };
-            let mut marks = label.map(Label::source_names).unwrap_or_default();
+            let mut marks = drawn.map(|(label, origins)| marks_of(label, origins)).unwrap_or_default();
             marks.extend([session, mail.from.principal.uuid()].map(|id| id.to_string()));
             if (is_reply && removed.runs.contains(&mail.run.uuid()))
                 || marks.iter().any(|mark| reach.marks.contains(mark))
@@ -142,7 +145,12 @@ impl TenantTx {
                 *text = ERASED.into();
                 if let Says::Input(input) | Says::Steer(input) = &mut mail.says {
                     let ids = Vec::from_iter(input.files.drain(..).map(|file| file.id.uuid()));
-                    sqlx::query("DELETE FROM files WHERE id = ANY ($1)").bind(ids).execute(self.connection()).await?;
+                    // A sub-agent's copy of its parent's workspace has no entry yet, and its files are its parent's.
+                    let delete = sqlx::query(
+                        "WITH copy AS (DELETE FROM workspaces WHERE session_id = $2 AND $3) DELETE FROM files WHERE id = ANY ($1) AND session_id = $2",
+                    );
+                    let is_copy = input.prompting.as_ref().is_some_and(|prompting| prompting.cause == Cause::Parent);
+                    delete.bind(ids).bind(session).bind(is_copy).execute(self.connection()).await?;
                 }
                 let update = sqlx::query("UPDATE inbox SET mail = $3 WHERE session_id = $1 AND seq = $2");
                 update.bind(session).bind(seq).bind(mail.to_bytes()).execute(self.connection()).await?;
@@ -209,4 +217,9 @@ impl TenantTx {
         .await?;
         Ok(open.len() as i64)
     }
+}
+
+fn marks_of(label: &Label, Origins { sessions, authors }: &Origins) -> Vec<String> {
+    let origins = sessions.iter().map(|id| id.uuid()).chain(authors.iter().map(|id| id.uuid()));
+    label.source_names().into_iter().chain(origins.map(|id| id.to_string())).collect()
 }

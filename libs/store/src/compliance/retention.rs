@@ -31,6 +31,9 @@ impl Store {
             let mut tx = self.begin(tenant).await?;
             tx.lock_configuration().await?;
             after = tx.expire_batch(last, &mut kept).await?;
+            if after.is_none() {
+                tx.expire_kept().await?;
+            }
             if after.is_none() && kept > 0 {
                 tx.audit(
                     Action::ContentExpire,
@@ -92,6 +95,8 @@ impl TenantTx {
         .bind(held.covering([]).is_some())
         .execute(self.connection())
         .await?;
+        // Each time, as a worker may since have written one from content that it still had in memory.
+        self.remove_snapshots(&sessions).await?;
         *kept += on_hold.cast_unsigned();
         if removed > 0 {
             self.remove_dependents(&sessions).await?;

@@ -10,7 +10,7 @@ use super::LegalHold;
 use crate::{Result, Store, TenantTx};
 
 /// All but secrets, and what is only needed while Remit runs. `entries` come with their payloads.
-const TABLES: [&str; 34] = [
+const TABLES: [&str; 37] = [
     "tenants",
     "issuers",
     "principals",
@@ -33,6 +33,9 @@ const TABLES: [&str; 34] = [
     "workspaces",
     "workspace_nodes",
     "workspace_chunks",
+    "memories",
+    "skills",
+    "schedules",
     "mcp_tools",
     "approvals",
     "votes",
@@ -87,11 +90,11 @@ impl Dump {
         self.reading.take_if(|_| rows.is_empty());
         let line = |(row, body): (String, Option<Vec<u8>>)| {
             let content =
-                body.as_deref().map(Content::from_bytes).transpose()?.map(|Content { text, calls, files }| {
+                body.as_deref().map(Content::from_bytes).transpose()?.map(|Content { text, calls, files, reasoning, frame }| {
                     let calls = calls.iter().map(|call| json!({"tool": call.name, "arguments": call.arguments}));
                     format!(
                         r#","content":{}"#,
-                        json!({"text": text, "calls": calls.collect::<Vec<_>>(), "files": files})
+                        json!({"text": text, "calls": calls.collect::<Vec<_>>(), "files": files, "reasoning": reasoning.as_ref().map(|it| &it.blocks), "frame": frame})
                     )
                 });
             Ok(format!("{{\"table\":\"{table}\",\"row\":{row}{}}}\n", content.unwrap_or_default()))

@@ -55,7 +55,7 @@ impl Store {
         if !tx.append(lease, turn, rows).await? {
             return tx.why_refused(lease, turn).await;
         }
-        // A result that was read from a document just before its erasure is dropped, with the lease.
+        // A result that was read from a document or a memory just before its erasure is dropped, with the lease.
         if tx.cite_results(lease, turn).await? {
             return Ok(Fence::Lost);
         }

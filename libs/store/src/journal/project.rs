@@ -3,10 +3,10 @@
 //! The commits in the middle of a run need none of this.
 
 use remit_domain::{
-    ApprovalStatus, BuiltIn, CallId, Denial, Entry, Event, Label, Need, Outcome, RunId, RunStatus, Seq, SessionId,
-    Timestamp, Usage, Verdict, WebhookEvent,
+    About, ApprovalStatus, BuiltIn, CallId, Deed, Denial, Entry, Event, Label, Need, Note, Outcome, Provenance, RunId,
+    RunStatus, Seq, SessionId, Timestamp, Usage, Verdict, WebhookEvent,
 };
-use remit_kernel::{Then, Turn};
+use remit_kernel::{Record, Then, Turn};
 use remit_platform::clock;
 use time::OffsetDateTime;
 use uuid::Uuid;
@@ -20,9 +20,13 @@ impl TenantTx {
             let delete = sqlx::query("DELETE FROM inbox WHERE session_id = $1 AND seq <= $2").bind(session.uuid());
             delete.bind(lease.hold.mail_seen()).execute(self.connection()).await?;
         }
+        if let Some(snapshot) = turn.snapshot() {
+            self.save_snapshot(session, snapshot).await?;
+        }
         let mut running = lease.bookmark.running();
         for record in turn.records() {
             self.stow(session, record).await?;
+            self.carry_out(session, record).await?;
             let entry = &record.entry;
             match &entry.event {
                 Event::RunStarted { agent_version, .. } => {
@@ -41,7 +45,15 @@ impl TenantTx {
                 Event::ToolPending { call, expires, task, .. } => {
                     self.open_errand(session, entry, *call, task.as_deref(), *expires).await?
                 }
-                Event::ToolResult { call, outcome: Outcome::Unknown, .. } => {
+                Event::Note(Note::Notification) => {
+                    self.notify_of(WebhookEvent::Notification, entry.run, Uuid::from_u128(entry.seq.into())).await?
+                }
+                Event::ToolResult { call, tool, outcome: Outcome::Unknown, .. } => {
+                    if tool.as_ref().is_some_and(|tool| tool.is(BuiltIn::SpawnAgent))
+                        && let Some(by) = record.audit.as_ref().and_then(|audit| audit.actor)
+                    {
+                        self.cancel_subagent(session, *call, by).await?;
+                    }
                     self.give_up_errand(session, *call).await?;
                     self.close_question(session, *call, entry.at).await?
                 }
@@ -53,8 +65,11 @@ impl TenantTx {
                 {
                     self.close_question(session, *call, entry.at).await?
                 }
-                Event::RunEnded { ending, usage, read } => {
-                    self.set_run(entry.run, ending.status(), *usage, read, Some(entry.seq)).await?
+                Event::RunEnded { ending, usage, read, outlay } => {
+                    self.set_run(entry.run, ending.status(), *usage, read, Some(entry.seq)).await?;
+                    if outlay.is_some() {
+                        self.tell_parent(session).await?;
+                    }
                 }
                 _ => {}
             }
@@ -63,7 +78,7 @@ impl TenantTx {
                 Event::ToolCall { verdict: Verdict::Pose { .. }, .. } | Event::ToolQuestion { .. } => {
                     WebhookEvent::QuestionAsked
                 }
-                Event::RunEnded { .. } => WebhookEvent::RunEnded,
+                Event::RunEnded { outlay: None, .. } => WebhookEvent::RunEnded,
                 _ => continue,
             };
             self.notify(event, session, entry.run, entry.seq).await?;
@@ -77,9 +92,32 @@ impl TenantTx {
         }
     }
 
-    /// Whether a tool has brought in a document that has been erased. Any other result has only its call's label.
+    async fn carry_out(&mut self, session: SessionId, Record { entry, audit, baggage, .. }: &Record) -> Result<()> {
+        let Some(deed) = baggage.as_ref().and_then(|baggage| baggage.deed.as_ref()) else { return Ok(()) };
+        let by = audit.as_ref().and_then(|audit| audit.actor).ok_or("a deed has no actor")?;
+        let about = About { session: Some(session), run: Some(entry.run), ..About::default() };
+        match deed {
+            Deed::Remember(fact) => {
+                let mut provenance = Provenance::clone(&entry.provenance);
+                provenance.label = provenance.label.moved(session, fact.home.clone());
+                self.save_memory(fact, &provenance, by, about).await
+            }
+            Deed::Forget(id) => self.forget_memory(*id, by, about).await,
+            Deed::Schedule(terms) => self.add_schedule(session, terms, &entry.provenance, about).await,
+            Deed::Unschedule(id) => self.delete_schedule(*id, by, about).await,
+            Deed::Spawn(spawn) => self.spawn(session, spawn).await,
+            Deed::Recall(_) => Ok(()),
+        }
+    }
+
+    /// Whether a tool has brought in a document or a memory that has been erased. Any other result has only its call's label.
     pub(super) async fn cite_results(&mut self, lease: &Lease, turn: &Turn) -> Result<bool> {
-        for entry in turn.records().iter().map(|record| &record.entry) {
+        for Record { entry, baggage, .. } in turn.records() {
+            if let Some(Deed::Recall(stamps)) = baggage.as_ref().and_then(|baggage| baggage.deed.as_ref())
+                && !self.has_memories(stamps).await?
+            {
+                return Ok(true);
+            }
             let is_found = matches!(entry.event, Event::ToolResult { outcome: Outcome::Ok, by: None, .. });
             if is_found && self.cite(lease.hold.session, &entry.provenance.label).await? {
                 return Ok(true);

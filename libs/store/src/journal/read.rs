@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use remit_domain::{Content, Entry, Event, Label, Mail, Origins, Provenance, RunId, Seq, Session, SessionId};
+use remit_domain::{Clearance, Content, Entry, EntryKind, Event, Mail, RunId, Seq, Session, SessionId};
+use remit_kernel::{Journal, Snapshot};
 use remit_wire::Wire;
 use time::OffsetDateTime;
 use uuid::Uuid;
 
-use crate::{Lease, Result, TenantTx};
+use crate::{Lease, Result, TenantTx, provenance::ProvenanceRow};
 
 /// What an [`EntryRow`] is read from, in a join of `entries` and `payloads` that has `USING`.
 macro_rules! entry_columns {
@@ -22,25 +23,19 @@ pub(crate) struct EntryRow {
     seq: i64,
     run_id: Uuid,
     at: OffsetDateTime,
-    sources: Vec<String>,
-    untrusted: bool,
-    origin_sessions: Vec<Uuid>,
-    origin_authors: Vec<Uuid>,
+    #[sqlx(flatten)]
+    provenance: ProvenanceRow,
     envelope: Vec<u8>,
     body: Option<Vec<u8>>,
 }
 
 impl EntryRow {
     pub(crate) fn read(self) -> Result<Entry> {
-        let origins = Origins {
-            sessions: self.origin_sessions.into_iter().map(Into::into).collect(),
-            authors: self.origin_authors.into_iter().map(Into::into).collect(),
-        };
         Ok(Entry {
             seq: self.seq.cast_unsigned(),
             run: self.run_id.into(),
             at: self.at.into(),
-            provenance: Arc::new(Provenance { label: Label::parse(&self.sources, self.untrusted)?, origins }),
+            provenance: Arc::new(self.provenance.read()?),
             event: Event::from_bytes(&self.envelope)?,
             content: self.body.as_deref().map(Content::from_bytes).transpose()?,
         })
@@ -87,11 +82,67 @@ impl TenantTx {
         rows.into_iter().map(EntryRow::read).collect()
     }
 
-    /// The whole journal, for its new writer.
-    pub async fn journal(&mut self, session: &Session, lease: &mut Lease) -> Result<Vec<Entry>> {
-        let entries = self.history(session, 1, u64::MAX).await?;
+    /// The entries of one kind that the clearance covers: those after `after`, or with none the latest.
+    pub async fn notes(
+        &mut self,
+        session: &Session,
+        kind: EntryKind,
+        clearance: &Clearance,
+        after: Option<Seq>,
+        most: i64,
+    ) -> Result<Vec<Entry>> {
+        let (ids, ends): (Vec<Uuid>, Vec<i64>) =
+            session.stretches().map(|(id, last)| (id.uuid(), i64::try_from(last).unwrap_or(i64::MAX))).unzip();
+        let query = sqlx::query_as(concat!(
+            "SELECT ", entry_columns!(), " FROM entries JOIN payloads USING (tenant_id, session_id, seq)
+             JOIN unnest($1::uuid[], $2::bigint[]) stretch (id, last) ON session_id = id AND seq <= last
+             WHERE kind = $3 AND sources <@ $4 AND seq > coalesce($5, 0) ORDER BY CASE WHEN $5 IS NULL THEN -seq ELSE seq END LIMIT $6"
+        ));
+        let sources = Vec::from_iter(clearance.sources().map(ToString::to_string));
+        let query =
+            query.bind(ids).bind(ends).bind(kind.as_str()).bind(sources).bind(after.map(Seq::cast_signed)).bind(most);
+        query.fetch_all(self.connection()).await?.into_iter().map(EntryRow::read).collect()
+    }
+
+    /// For its new writer. A long one is read from its snapshot on, if it has one.
+    pub async fn journal(&mut self, session: Arc<Session>, lease: &mut Lease) -> Result<Journal> {
+        const SHORT: u64 = 100;
+        let mut entries = self.history(&session, 1, SHORT).await?;
+        if entries.len() as u64 == SHORT {
+            if let Some(journal) = self.resumed(&session, lease).await? {
+                return Ok(journal);
+            }
+            entries.extend(self.history(&session, SHORT + 1, u64::MAX).await?);
+        }
         lease.bookmark.head = entries.len() as Seq;
-        Ok(entries)
+        Ok(Journal::fold(session, entries))
+    }
+
+    async fn resumed(&mut self, session: &Arc<Session>, lease: &mut Lease) -> Result<Option<Journal>> {
+        let query = sqlx::query_as("SELECT seq, state FROM snapshots WHERE session_id = $1 AND format = $2");
+        let row: Option<(i64, Vec<u8>)> =
+            query.bind(session.id.uuid()).bind(Snapshot::FORMAT).fetch_optional(self.connection()).await?;
+        let Some(snapshot) = row.map(|(seq, state)| Snapshot { seq: seq.cast_unsigned(), state: state.into() }) else {
+            return Ok(None);
+        };
+        let entries = self.history(session, snapshot.seq + 1, u64::MAX).await?;
+        lease.bookmark.head = snapshot.seq + entries.len() as Seq;
+        Ok(Journal::resume(session.clone(), snapshot, entries))
+    }
+
+    pub(super) async fn save_snapshot(&mut self, session: SessionId, Snapshot { seq, state }: &Snapshot) -> Result<()> {
+        let upsert = sqlx::query(
+            "INSERT INTO snapshots (session_id, seq, format, state) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (tenant_id, session_id) DO UPDATE SET (seq, format, state) = ($2, $3, $4)",
+        );
+        upsert
+            .bind(session.uuid())
+            .bind(seq.cast_signed())
+            .bind(Snapshot::FORMAT)
+            .bind(&**state)
+            .execute(self.connection())
+            .await?;
+        Ok(())
     }
 
     /// The mail that the lease's holder has not seen. It leaves the inbox with the next commit.

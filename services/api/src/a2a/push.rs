@@ -80,7 +80,7 @@ impl Desk {
             owner: self.caller.actor(),
             dialect,
             url,
-            events: WebhookEvent::ALL.into(),
+            events: WebhookEvent::USUAL.into(),
             agent: None,
             task: Some((run, name)),
             created_at: clock::now(),

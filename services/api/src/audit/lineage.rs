@@ -38,6 +38,8 @@ struct Lineage {
     sessions: Vec<AuditCount>,
     /// Those that were sent it.
     models: Vec<AuditCount>,
+    /// The models that were sent it as a memory or a query, to embed it.
+    embedded_by: Vec<AuditCount>,
     tools: Vec<AuditCount>,
     hooks: Vec<AuditCount>,
     /// Those who were given it, and the apps that acted for them.
@@ -94,6 +96,7 @@ pub(crate) async fn get_lineage(
         source: names::source(directory, &source),
         sessions: tally(AuditField::Session, None).await?,
         models: tally(AuditField::Model, Some(Action::ModelCall)).await?,
+        embedded_by: tally(AuditField::Model, Some(Action::MemoryEmbed)).await?,
         tools: tally(AuditField::Tool, Some(Action::ToolCall)).await?,
         hooks: tally(AuditField::Target, Some(Action::HookCall)).await?,
         readers: tally(AuditField::Actor, Some(Action::ContentRead)).await?,

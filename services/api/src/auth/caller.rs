@@ -129,7 +129,8 @@ impl Caller {
     /// As `open`, and nobody else can change the session until the transaction ends.
     pub(crate) async fn open_to_change(&self, tx: &mut TenantTx, id: SessionId) -> Result<Reading> {
         tx.lock_session(id).await?;
-        self.open(tx, id).await
+        let reading = self.open(tx, id).await?;
+        crate::runs::check_own(&reading.session).map(|()| reading)
     }
 
     pub(crate) fn must_have_created(&self, session: &Session) -> Result<()> {

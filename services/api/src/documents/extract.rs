@@ -3,7 +3,6 @@
 use std::io::{self, Read, Write};
 
 use anyhow::ensure;
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use remit_domain::{DocumentFormat, limits};
 use remit_platform::parser::in_child;
 use remit_store::Upload;
@@ -42,16 +41,9 @@ fn guess(file: &[u8], title: &str) -> DocumentFormat {
     }
 }
 
-/// By its byte-order mark; else as UTF-8; else as Windows-1252, which is what Excel and Notepad write in the West.
 fn decode(file: &[u8]) -> anyhow::Result<String> {
-    let unmarked = if str::from_utf8(file).is_ok() { UTF_8 } else { WINDOWS_1252 };
-    let (encoding, mark) = Encoding::for_bom(file).unwrap_or((unmarked, 0));
-    let (text, _) = encoding.decode_without_bom_handling(&file[mark..]);
-    ensure!(
-        !text.contains('\0'),
-        "it has a NUL, so it is not text, Markdown, CSV, HTML or PDF. Save it as one of those, in UTF-8"
-    );
-    Ok(text.into_owned())
+    let refusal = "it has a NUL, so it is not text, Markdown, CSV, HTML or PDF. Save it as one of those, in UTF-8";
+    remit_skills::text_of(file).map_err(|_| anyhow::anyhow!(refusal))
 }
 
 /// The child: a file on standard input, and its text or the cause on standard output. True if it is the text.

@@ -57,7 +57,7 @@ pub(crate) async fn upload_document(
     let named = new.scope.as_deref().filter(|name| *name != names::scope(caller.directory(), &personal));
     let scope = named
         .map_or(Some(personal), |name| name.parse().ok().map(Scope::Named))
-        .filter(|scope| has_role(&caller, Role::Member, scope));
+        .filter(|scope| caller.has_role(Role::Member, scope));
     let scope = scope.ok_or_else(|| {
         Problem::forbidden("A document goes in your personal scope, or one where you have the role `member`.")
     })?;
@@ -159,22 +159,11 @@ impl From<TooManyWords> for Problem {
     }
 }
 
-/// In their personal scope, a principal has every role. An approver may do whatever a member may.
-fn has_role(caller: &Caller, role: Role, scope: &Scope) -> bool {
-    match scope {
-        Scope::Named(name) => {
-            (caller.rights.holds(Role::Approver, name) && caller.rights.is_person())
-                || (role == Role::Member && caller.rights.holds(role, name))
-        }
-        Scope::Personal(owner) => *owner == caller.rights.id(),
-    }
-}
-
 async fn begin_change(api: &Api, caller: &Caller, id: DocumentId, role: Role) -> Result<(TenantTx, Document)> {
     let mut tx = api.store.begin(caller.tenant()).await?;
     tx.lock_document(id).await?;
     let (document, _) = open(&mut tx, caller, id, None).await?;
-    if !has_role(caller, role, &document.access.scope) {
+    if !caller.has_role(role, &document.access.scope) {
         let scope = names::scope(caller.directory(), &document.access.scope);
         return Err(Problem::forbidden(format!("That takes the role `{role}` in the document's scope, `{scope}`.")));
     }

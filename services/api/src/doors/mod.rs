@@ -29,9 +29,8 @@ pub(crate) struct ForeignError {
 
 /// Those that the caller can start a session with, in their own scopes.
 async fn usable_agents(tx: &mut TenantTx, caller: &Caller) -> Result<Vec<AgentSpec>> {
-    let mut agents = tx.current::<AgentSpec>(None).await?;
+    let mut agents = tx.agents(None).await?;
     agents.retain(|agent| crate::sessions::place(caller, agent, None).is_ok());
-    agents.sort_by(|one, other| one.name.cmp(&other.name));
     Ok(agents)
 }
 

@@ -32,6 +32,7 @@ pub(crate) struct RunOnce {
     #[serde(default, deserialize_with = "or_empty")]
     attachments: Vec<Attachment>,
     output_schema: Option<OutputSchema>,
+    model: Option<remit_domain::ModelName>,
 }
 
 /// Start a session with an agent, and give it a task.
@@ -53,10 +54,12 @@ pub(crate) async fn run_once(
             run.parse().map_err(Problem::internal)?
         }
         Attempt::First(memo) => {
-            let RunOnce { agent, input, scope, audience, title, metadata, attachments, output_schema } = body.value;
+            let RunOnce { agent, input, scope, audience, title, metadata, attachments, output_schema, model } =
+                body.value;
             let spec = find_agent(&mut tx, &caller, &agent).await?;
-            let session =
-                CreateSession { agent, scope, audience, title, metadata }.create(&mut tx, &caller, &spec).await?;
+            let session = CreateSession { agent, scope, audience, title, metadata, model }
+                .create(&mut tx, &caller, &spec)
+                .await?;
             let input = documents::attach(&mut tx, &caller, &session, &input, &attachments).await?;
             let input = demand(input, output_schema.as_ref())?;
             let (run, delivery) =

@@ -85,8 +85,9 @@ pub(crate) async fn reply(
     for (wait, entry) in tx.waits(run).await? {
         if let (Wait::Question(id), true) = (wait, reading.clearance.covers(&entry.provenance.label))
             && let Some(card) = tx.question(id).await?
+            && let Some(asked_in) = tx.session(card.session).await?
         {
-            let delivery = tx.answer(&reading.session, &card, text.into(), caller.actor()).await?;
+            let delivery = tx.answer(&asked_in, &card, text.into(), caller.actor()).await?;
             return delivery.ok_or_else(|| Problem::conflict("not_pending", "The question has just been closed."));
         }
     }

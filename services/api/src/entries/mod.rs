@@ -1,5 +1,7 @@
 //! A session's journal, as a list and as a stream.
 
+mod notes;
+mod prompt;
 mod stream;
 mod view;
 
@@ -9,6 +11,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use self::view::{EntryView, Viewer};
+pub(crate) use self::{notes::*, prompt::*};
 use crate::{
     Api,
     auth::Caller,

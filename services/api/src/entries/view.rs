@@ -1,15 +1,16 @@
 //! Entries as one reader sees them. Content becomes JSON here and nowhere else, and only under a clearance.
 
 use remit_domain::{
-    Approver, CallId, Consent, Decision, Denial, EngineKind, Entry, EntryKind, Event, FileRef, FollowUp, HookName,
-    HookOutcome, HookPoint, ModelFault, ModelName, Outcome, Purpose, Rule, RunId, RunStatus, Seq, Stop, Subject,
-    Timestamp, ToolName, Usage, Verdict, Visit,
+    Approver, CallId, Cause, Consent, Decision, Denial, EngineKind, Entry, EntryKind, Event, FileRef, FollowUp,
+    HookName, HookOutcome, HookPoint, ModelFault, ModelName, Outcome, Purpose, Rule, RunId, RunStatus, Seq, Stop,
+    Subject, Timestamp, ToolName, Usage, Verdict, Visit,
 };
 use remit_store::TenantTx;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+use super::notes::NoteView;
 use crate::{
     auth::{Caller, Reading},
     http::Result,
@@ -56,6 +57,9 @@ enum EntryContent {
         via: Option<String>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         files: Vec<FileRef>,
+        /// What sent it in its author's name, if they did not type it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cause: Option<Cause>,
     },
     RunStarted {
         agent_version: u32,
@@ -99,7 +103,7 @@ enum EntryContent {
     ToolPending {
         call: CallId,
         tool: Option<ToolName>,
-        /// The remote agent's id for it, or `callback`. If null, the run's app is to do the call.
+        /// The remote agent's id for it, a sub-agent's session, or `callback`. If null, the run's app is to do the call.
         task: Option<String>,
         expires_at: Timestamp,
     },
@@ -132,14 +136,26 @@ enum EntryContent {
         files: Vec<FileRef>,
     },
     RunEnded(RunEnd),
+    Note(NoteView),
 }
 
 /// As the model wrote it.
 #[derive(Serialize, ToSchema)]
-struct RequestedCall {
+pub(super) struct RequestedCall {
     call: CallId,
     tool: String,
     arguments: String,
+}
+
+impl RequestedCall {
+    pub(super) fn all(entry: &Entry) -> Vec<Self> {
+        let calls = (0..).zip(entry.calls()).map(|(index, request)| Self {
+            call: CallId { asked_in: entry.seq, index },
+            tool: request.name.to_string(),
+            arguments: request.arguments.to_string(),
+        });
+        calls.collect()
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -257,18 +273,14 @@ impl<'a> Viewer<'a> {
                 author: name(actor.principal),
                 via: actor.via.map(name),
                 files: entry.files().into(),
+                cause: entry.event.prompting().map(|prompting| prompting.cause),
             },
             Event::RunStarted { agent_version, engine } => EntryContent::RunStarted { agent_version, engine },
             Event::ModelCall { model, purpose, .. } => {
-                EntryContent::ModelCall { model, purpose, direction: entry.text().map(|_| text) }
+                EntryContent::ModelCall { model, purpose, direction: entry.direction().map(|_| text) }
             }
             Event::ModelReply { stop, usage, .. } => {
-                let calls = (0..).zip(entry.calls()).map(|(index, request)| RequestedCall {
-                    call: CallId { asked_in: entry.seq, index },
-                    tool: request.name.to_string(),
-                    arguments: request.arguments.to_string(),
-                });
-                EntryContent::ModelReply { text, calls: calls.collect(), stop, usage }
+                EntryContent::ModelReply { text, calls: RequestedCall::all(entry), stop, usage }
             }
             Event::ModelDraft { usage, .. } => EntryContent::ModelDraft { usage },
             Event::ModelFailure { fault, .. } => EntryContent::ModelFailure { fault, message: text },
@@ -328,6 +340,7 @@ impl<'a> Viewer<'a> {
                 text,
                 answered_by: by.map(|by| name(by.principal)),
             },
+            Event::Note(note) => EntryContent::Note(NoteView::new(note, entry)),
             Event::RunEnded { ending, .. } => {
                 EntryContent::RunEnded(RunEnd { status: ending.status(), result: RunResult::of(entry) })
             }

@@ -27,7 +27,11 @@ impl Body {
     /// and act later with rights that had since been taken away.
     pub(crate) async fn read(request: &HttpRequest, mut payload: Payload) -> Result<Self> {
         let declared = request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-        let most = if request.path() == "/v1/files" { limits::FILE_BYTES } else { limits::BODY_BYTES };
+        let most = match request.path() {
+            "/v1/files" => limits::FILE_BYTES,
+            path if path.starts_with("/v1/events/") => limits::EVENT_BYTES,
+            _ => limits::BODY_BYTES,
+        };
         let too_large = || Problem::too_large(format!("The body is over the limit of {most} bytes."));
         let within_limit = |bytes: usize| (bytes <= most).then_some(()).ok_or_else(too_large);
         within_limit(declared.unwrap_or(0))?;

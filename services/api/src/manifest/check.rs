@@ -10,7 +10,7 @@ use remit_domain::{
 };
 use remit_store::Configuration;
 
-use super::{examples, policies, tools::Toolset};
+use super::{agents, examples, policies, tools::Toolset};
 use crate::http::{Fault, KeyPath};
 
 pub(crate) struct Refusal {
@@ -31,8 +31,8 @@ pub(super) type Checked = Result<(), Fault>;
 pub(super) struct World<'a> {
     parents: BTreeMap<ScopeName, ScopeName>,
     pub(super) scopes: Known<'a>,
-    models: Known<'a>,
-    tools: &'a Toolset,
+    pub(super) models: Known<'a>,
+    pub(super) tools: &'a Toolset,
     agents: Known<'a>,
     credentials: &'a BTreeMap<CredentialName, CredentialTerms>,
 }
@@ -55,7 +55,10 @@ pub(crate) fn against(manifest: &Manifest, present: &Configuration, prune: bool)
         scopes: Known { kind: "scope", names: scopes.iter().map(ScopeName::as_str).collect() },
         models: Known { kind: "model", names: models.iter().map(|model| model.name()).collect() },
         tools: &tools,
-        agents: Known { kind: "agent", names: agents.iter().map(|agent| agent.name()).collect() },
+        agents: Known {
+            kind: "agent",
+            names: agents.iter().map(|agent| agent.name()).chain([AgentSpec::ASSISTANT]).collect(),
+        },
         credentials: &present.credentials,
     };
 
@@ -78,6 +81,7 @@ pub(crate) fn against(manifest: &Manifest, present: &Configuration, prune: bool)
     tools.check_distinct()?;
     tools.check_removals(defined, &agents, &merged(&defined.policies, &manifest.policies, prune))?;
     each(&KeyPath::of("agents"), &manifest.agents, name, |agent, path| world.agent(agent, &path))?;
+    agents::check_models(&agents, &models, manifest)?;
     each(&KeyPath::of("policies"), &manifest.policies, name, |policy, path| world.policy(policy, &path))?;
     each(&KeyPath::of("hooks"), &manifest.hooks, name, |hook, path| world.hook(hook, &path))?;
     each(&KeyPath::of("budgets"), &manifest.budgets, name, |budget, path| world.budget(budget, &path))?;
@@ -89,7 +93,7 @@ pub(crate) fn against(manifest: &Manifest, present: &Configuration, prune: bool)
 
     // A stored policy can be broken only by a change to the tools.
     let mut listed =
-        manifest.agents.iter().flat_map(|agent| &agent.tools).filter_map(|name| BuiltIn::named(name.as_str()));
+        manifest.agents.iter().flat_map(AgentSpec::all_tools).filter_map(|name| BuiltIn::named(name.as_str()));
     let keeps_tools = manifest.tools.is_empty() && manifest.mcp_servers.is_empty() && listed.all(BuiltIn::is_reserved);
     let policies = merged(if keeps_tools { &[] } else { &defined.policies }, &manifest.policies, prune);
     policies::validate(manifest, &policies, &tools.in_use(&agents, &policies), &scopes, &tools.unlisted)?;
@@ -155,7 +159,7 @@ pub(crate) fn check_settings(settings: &ScopeSettings, models: BTreeSet<&str>, p
     settings.max_steps.map_or(Ok(()), |steps| check_steps(steps, path))
 }
 
-fn check_steps(steps: u32, path: &KeyPath) -> Checked {
+pub(super) fn check_steps(steps: u32, path: &KeyPath) -> Checked {
     ensure((1..=limits::STEPS).contains(&steps), path.key("max_steps"), format!("expected 1 to {}", limits::STEPS))
 }
 
@@ -198,8 +202,7 @@ impl World<'_> {
 
     fn model(&self, model: &ModelSpec, path: &KeyPath) -> Checked {
         ensure(!model.model.trim().is_empty(), path.key("model"), "expected the provider's name for the model")?;
-        let whole_route = model.base_url.url().path().trim_end_matches('/').ends_with("/chat/completions");
-        ensure(!whole_route, path.key("base_url"), "leave out `/chat/completions`, which Remit adds")?;
+        super::models::fits_its_api(model, path)?;
         self.scopes.has_all(model.cleared_for.as_deref().unwrap_or_default(), &path.key("cleared_for"))?;
         self.credential(model.credential.as_ref(), &model.base_url, HeldBy::User, path)
     }
@@ -221,18 +224,6 @@ impl World<'_> {
         };
         ensure(terms.per <= narrowest, path.clone(), format!("this takes a credential per {narrowest}"))?;
         ensure(terms.may_go_to(url.url()), path, format!("its `hosts` do not have {}", url.url().authority()))
-    }
-
-    fn agent(&self, agent: &AgentSpec, path: &KeyPath) -> Checked {
-        self.scopes.has(Some(&agent.scope), path.key("scope"))?;
-        self.models.has(Some(&agent.model), path.key("model"))?;
-        ensure(
-            agent.tools.len() <= limits::AGENT_TOOLS,
-            path.key("tools"),
-            format!("an agent has up to {} tools", limits::AGENT_TOOLS),
-        )?;
-        self.tools.has_all(&agent.tools, &path.key("tools"))?;
-        check_steps(agent.max_steps, path)
     }
 
     fn policy(&self, policy: &PolicySpec, path: &KeyPath) -> Checked {

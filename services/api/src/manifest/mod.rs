@@ -1,8 +1,10 @@
 //! Applying a manifest, all of it or none of it, and writing one back.
 
+mod agents;
 mod check;
 mod examples;
 mod locate;
+mod models;
 mod policies;
 mod source;
 mod tools;

@@ -66,15 +66,17 @@ impl Toolset {
     }
 
     pub(super) fn has_all(&self, names: &[ToolName], path: &KeyPath) -> Checked {
+        each(path, names, ToolName::to_string, |name, path| self.has(name, path))
+    }
+
+    pub(super) fn has(&self, name: &ToolName, path: KeyPath) -> Checked {
         let tools = Known { kind: "tool", names: self.all.iter().map(|tool| tool.name.as_str()).collect() };
         let servers = Known {
             kind: "MCP server",
             names: self.definitions.mcp_servers.iter().map(|server| server.spec.name.as_str()).collect(),
         };
-        each(path, names, ToolName::to_string, |name, path| {
-            servers.has(name.on_server().map(|(server, _)| server), path.clone())?;
-            tools.has(Some(name).filter(|name| !self.awaits(name) && name.whole_server().as_ref() != Some(name)), path)
-        })
+        servers.has(name.on_server().map(|(server, _)| server), path.clone())?;
+        tools.has(Some(name).filter(|name| !self.awaits(name) && name.whole_server().as_ref() != Some(name)), path)
     }
 
     /// Models know `wiki.search` as `wiki__search`.
@@ -95,7 +97,7 @@ impl Toolset {
 
 fn is_named(tool: &ToolName, agents: &[&AgentSpec], policies: &[&PolicySpec]) -> bool {
     let mut texts = policies.iter().flat_map(|policy| [&policy.cedar].into_iter().chain(&policy.shadow));
-    agents.iter().any(|agent| agent.tools.contains(tool))
+    agents.iter().any(|agent| agent.all_tools().any(|own| own == *tool))
         || texts.any(|text| text.contains(&format!("\"tool:{tool}\"")))
 }
 

@@ -4,7 +4,7 @@ mod members;
 mod readers;
 mod tree;
 
-use remit_domain::{Role, Scope, ScopeName, TenantRole, did_you_mean};
+use remit_domain::{Role, Scope, ScopeName, TenantRole, did_you_mean, names};
 
 pub(crate) use self::{members::*, readers::*, tree::*};
 use crate::{
@@ -21,6 +21,27 @@ impl Caller {
     pub(crate) fn may_use_agent_of(&self, agent_scope: &ScopeName) -> bool {
         let mut scopes = self.rights.roles.keys().cloned().map(Scope::Named);
         scopes.any(|scope| self.directory().may_host(&self.rights, &scope, agent_scope))
+    }
+
+    /// The scope that they name, if it is theirs or one that they know of. `personal` is short for their own.
+    pub(crate) fn scope_named(&self, name: &str) -> Result<Scope> {
+        let personal = Scope::Personal(self.rights.id());
+        if name == "personal" || name == names::scope(self.directory(), &personal) {
+            return Ok(personal);
+        }
+        let name = name.parse().map_err(|_| Problem::unseen("scope", name.escape_debug()))?;
+        self.must_see(&name).map(|()| Scope::Named(name))
+    }
+
+    /// In their personal scope, a principal has every role. An approver may do whatever a member may.
+    pub(crate) fn has_role(&self, role: Role, scope: &Scope) -> bool {
+        match scope {
+            Scope::Named(name) => {
+                (self.rights.holds(Role::Approver, name) && self.rights.is_person())
+                    || (role == Role::Member && self.rights.holds(role, name))
+            }
+            Scope::Personal(owner) => *owner == self.rights.id(),
+        }
     }
 
     pub(crate) fn manages(&self, scope: &ScopeName) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use actix_web::{HttpResponse, web::Data};
-use remit_domain::{AgentSpec, Label, Party, Rights, Scope, SessionId, Source, ToolName, ToolSpec, Who};
+use remit_domain::{Label, Party, Rights, Scope, SessionId, Source, ToolName, ToolSpec, Who};
 use remit_platform::clock;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -91,7 +91,7 @@ pub(crate) async fn remove_from_audience(
 pub(crate) async fn list_held_back(caller: Caller, api: Data<Api>, Path(id): Path<SessionId>) -> Result<HttpResponse> {
     let mut tx = api.store.begin(caller.tenant()).await?;
     let Reading { session, clearance } = caller.open(&mut tx, id).await?;
-    let agent = tx.current::<AgentSpec>(Some(&[session.agent.as_str()])).await?;
+    let agent = tx.agents(Some(&session.agent)).await?;
     let tool_names: Vec<&str> = agent.iter().flat_map(|agent| &agent.tools).map(ToolName::as_str).collect();
     let mut uses = BTreeMap::<Source, (Vec<ToolName>, bool)>::new();
     for tool in tx.current::<ToolSpec>(Some(&tool_names)).await? {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use actix_web::{HttpResponse, http::StatusCode, web::Data};
 use remit_domain::{
-    AgentName, AgentSpec, Party, Scope, Session, SessionDetails, Who, did_you_mean, json::or_empty, limits,
+    AgentName, AgentSpec, ModelName, Party, Scope, Session, SessionDetails, Who, did_you_mean, json::or_empty, limits,
 };
 use remit_store::{NewSession, TenantTx};
 use serde::Deserialize;
@@ -14,7 +14,7 @@ use super::view::SessionView;
 use crate::{
     Api,
     auth::Caller,
-    http::{Attempt, Idempotency, Json, Problem, Result},
+    http::{Attempt, Idempotency, Json, KeyPath, Problem, Result},
     names,
 };
 
@@ -31,6 +31,8 @@ pub(crate) struct CreateSession {
     /// For the calling app. The model never sees it.
     #[serde(default, deserialize_with = "or_empty")]
     pub(crate) metadata: BTreeMap<String, String>,
+    /// One of the agent's `fallback_models`, to use in place of its `model`.
+    pub(crate) model: Option<ModelName>,
 }
 
 /// Start a session with an agent.
@@ -55,14 +57,14 @@ pub(crate) async fn create_session(
 
 impl CreateSession {
     pub(crate) fn with(agent: &AgentSpec, metadata: BTreeMap<String, String>) -> Self {
-        Self { agent: agent.name.clone(), scope: None, audience: Vec::new(), title: None, metadata }
+        Self { agent: agent.name.clone(), scope: None, audience: Vec::new(), title: None, metadata, model: None }
     }
 
     pub(crate) async fn create(self, tx: &mut TenantTx, caller: &Caller, agent: &AgentSpec) -> Result<Session> {
-        let Self { agent: name, scope, audience, title, metadata } = self;
+        let Self { agent: name, scope, audience, title, metadata, model } = self;
         let scope = place(caller, agent, scope.as_deref())?;
         check_audience(caller, &audience, 0)?;
-        let details = checked(SessionDetails { title, metadata, archived: false })?;
+        let details = checked(SessionDetails { title, metadata, archived: false, model: chosen(agent, model)? })?;
         Ok(tx
             .create_session(
                 NewSession { agent: name, scope, others: &audience, details, fork_of: None },
@@ -93,10 +95,10 @@ pub(crate) async fn find_agent(tx: &mut TenantTx, caller: &Caller, name: &AgentN
             .keys()
             .any(|scope| caller.directory().lineage(&Scope::Named(scope.clone())).contains(&agent.scope))
     };
-    if let Some(agent) = tx.current::<AgentSpec>(Some(&[name.as_str()])).await?.into_iter().find(is_seen) {
+    if let Some(agent) = tx.agents(Some(name)).await?.into_iter().find(is_seen) {
         return Ok(agent);
     }
-    let seen = tx.current::<AgentSpec>(None).await?.into_iter().filter(is_seen).map(|agent| agent.name);
+    let seen = tx.agents(None).await?.into_iter().filter(is_seen).map(|agent| agent.name);
     let hint = Some(did_you_mean(name.as_str(), seen)).filter(|hint| !hint.is_empty()).unwrap_or_else(|| ".".into());
     Err(Problem::new(
         StatusCode::NOT_FOUND,
@@ -122,6 +124,18 @@ pub(crate) fn place(caller: &Caller, agent: &AgentSpec, asked: Option<&str>) -> 
     let barred =
         |what| Problem::forbidden(format!("`{name}` uses {what}, which the settings of `{asked}` do not allow."));
     directory.settings(&scope).govern(agent).map(|_| scope).map_err(barred)
+}
+
+/// What a session keeps of a choice of model. With the agent's own, it follows the agent.
+pub(super) fn chosen(agent: &AgentSpec, model: Option<ModelName>) -> Result<Option<ModelName>> {
+    match model.filter(|model| *model != agent.model) {
+        Some(other) if !agent.fallback_models.contains(&other) => {
+            let known = [&agent.model].into_iter().chain(&agent.fallback_models).map(ModelName::as_str);
+            let rule = format!("`{}` can use {}", agent.name, Vec::from_iter(known).join(", "));
+            Err(Problem::invalid_body(KeyPath::of("model").fault(rule)))
+        }
+        model => Ok(model),
+    }
 }
 
 /// `present` parties are in the audience already.

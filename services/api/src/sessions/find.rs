@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use actix_web::{HttpResponse, web::Data};
-use remit_domain::{AgentName, SessionId, Source};
+use remit_domain::{AgentName, ModelName, SessionId, Source};
 use remit_store::SessionFilter;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{create::checked, view::SessionView};
+use super::{
+    create::{checked, chosen, find_agent},
+    view::SessionView,
+};
 use crate::{
     Api,
     auth::Caller,
@@ -43,6 +46,8 @@ pub(crate) struct UpdateSession {
     metadata: Option<BTreeMap<String, Option<String>>>,
     /// An archived session is left out of lists, and takes no input.
     archived: Option<bool>,
+    /// The agent's `model` or one of its `fallback_models`. It holds from the next model call on.
+    model: Option<ModelName>,
 }
 
 /// List or search the sessions that the caller is in the audience of.
@@ -79,7 +84,7 @@ pub(crate) async fn get_session(caller: Caller, api: Data<Api>, Path(id): Path<S
     Ok(HttpResponse::Ok().json(SessionView::new(reading, &caller)))
 }
 
-/// Change a session's title or metadata, or archive it. For its creator.
+/// Change a session's title, metadata or model, or archive it. For its creator.
 #[utoipa::path(patch, path = "/v1/sessions/{id}", tag = "sessions", params(("id" = String, Path)),
     request_body = UpdateSession, responses((status = 200, description = "The session.", body = SessionView)))]
 pub(crate) async fn update_session(
@@ -92,7 +97,7 @@ pub(crate) async fn update_session(
     let mut reading = caller.open_to_change(&mut tx, id).await?;
     caller.must_have_created(&reading.session)?;
     let before = reading.session.details.clone();
-    let (UpdateSession { title, metadata, archived }, mut details) = (body.value, reading.session.details);
+    let (UpdateSession { title, metadata, archived, model }, mut details) = (body.value, reading.session.details);
     details.title = title.or(details.title).filter(|title| !title.is_empty());
     details.archived = archived.unwrap_or(details.archived);
     for (key, value) in metadata.unwrap_or_default() {
@@ -107,7 +112,13 @@ pub(crate) async fn update_session(
             "The session is under a legal hold, so its title and metadata can only be added to.",
         ));
     }
+    if model.is_some() {
+        details.model = chosen(&find_agent(&mut tx, &caller, &reading.session.agent).await?, model)?;
+    }
     reading.session.details = checked(details)?;
+    if reading.session.details.model != before.model {
+        tx.save_model(&reading.session).await?;
+    }
     tx.save_details(&reading.session, caller.actor()).await?;
     tx.commit().await?;
     Ok(HttpResponse::Ok().json(SessionView::new(reading, &caller)))

@@ -109,6 +109,7 @@ async fn fork(
     before: Option<RunId>,
     Fork { audience, title }: Fork,
 ) -> Result<Session> {
+    runs::check_own(parent)?;
     if parent.ancestors.len() >= limits::FORK_DEPTH {
         return Err(Problem::conflict(
             "fork_too_deep",
@@ -120,7 +121,7 @@ async fn fork(
     let scope =
         place(caller, &agent, (!is_anothers).then(|| names::scope(caller.directory(), &parent.scope)).as_deref())?;
     check_audience(caller, &audience, 0)?;
-    let details = checked(SessionDetails { title, ..SessionDetails::default() })?;
+    let details = checked(SessionDetails { title, model: parent.details.model.clone(), ..SessionDetails::default() })?;
     let fork_of = Some((parent, tx.fork_point(parent, before).await?));
     Ok(tx
         .create_session(NewSession { agent: agent.name, scope, others: &audience, details, fork_of }, caller.actor())

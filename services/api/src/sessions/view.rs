@@ -21,6 +21,9 @@ pub(crate) struct SessionView {
     details: SessionDetails,
     /// Null too if the caller may not read that session.
     forked_from: Option<SessionId>,
+    /// For a sub-agent's session: its parent's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spawned_by: Option<SessionId>,
     created_at: Timestamp,
 }
 
@@ -30,6 +33,8 @@ impl SessionView {
         let mut audience: Vec<Who> =
             session.audience.0.iter().filter_map(|party| names::who(directory, party)).collect();
         audience.sort();
+        let parent = session.ancestors.last().map(|parent| parent.id);
+        let parent = parent.filter(|id| clearance.covers_source(&Source::Session(*id)));
         Self {
             id: session.id,
             agent: session.agent,
@@ -37,11 +42,8 @@ impl SessionView {
             creator: names::principal(directory, session.creator),
             audience,
             details: session.details,
-            forked_from: session
-                .ancestors
-                .last()
-                .map(|parent| parent.id)
-                .filter(|id| clearance.covers_source(&Source::Session(*id))),
+            forked_from: parent.filter(|_| session.brief.is_none()),
+            spawned_by: parent.filter(|_| session.brief.is_some()),
             created_at: session.created_at,
         }
     }

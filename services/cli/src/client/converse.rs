@@ -4,6 +4,7 @@ use std::{
     io::{self, IsTerminal},
     path::PathBuf,
     process::ExitCode,
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
@@ -12,6 +13,9 @@ use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Api, api::Refused, events::Events, keyboard::Keyboard, narrate::Narrator, print::plain, printable};
+
+/// How often a run with sub-agents is asked whether they wait for an approval.
+const LOOK_BELOW: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(crate) struct Place {
@@ -130,11 +134,16 @@ impl Conversation {
     async fn start(&mut self, body: &Value) -> Result<bool> {
         let run = self.api.post(&format!("/v1/sessions/{}/runs", self.session), body).await?["id"].take();
         let (mut narrator, mut cancelling) = (Narrator::default(), false);
+        let (mut has_spawned, mut told) = (false, Vec::new());
         // One listener for the whole run, or a Ctrl-C that came while an event was being shown would be lost.
         let mut interrupts = signal(SignalKind::interrupt())?;
         loop {
             let (name, data) = tokio::select! {
                 event = self.events.next() => event?,
+                () = tokio::time::sleep(LOOK_BELOW), if has_spawned => {
+                    self.settle_below(&run, &mut told, &mut narrator).await?;
+                    continue;
+                }
                 _ = interrupts.recv() => {
                     anyhow::ensure!(!std::mem::replace(&mut cancelling, true), "the run has been told to stop, and has not yet");
                     self.api.post(&format!("/v1/runs/{}/cancel?wait=0", plain(&run)), &json!({})).await?;
@@ -146,6 +155,7 @@ impl Conversation {
                 "delta" => narrator.delta(data["text"].as_str().unwrap_or_default())?,
                 "entry" => {
                     narrator.entry(&data)?;
+                    has_spawned |= data["kind"] == "tool_pending" && data["content"]["tool"] == "spawn_agent";
                     if data["kind"] == "tool_call" && data["content"]["decision"] == "ask" {
                         self.settle(&data, &mut narrator).await?;
                     } else if (data["kind"] == "tool_call" || data["kind"] == "tool_question")
@@ -203,23 +213,38 @@ impl Conversation {
             let cards = decider.list("/v1/approvals", &[("status", Some("pending".into()))]).await?;
             for card in cards.iter().filter(|card| card["run"] == ask["run"] && card["call"] == ask["content"]["call"])
             {
-                let id = plain(&card["id"]);
-                let approved = match &mut self.approving {
-                    Approving::Elsewhere => None,
-                    Approving::AtTheKeyboard(keyboard) => keyboard.confirm().await,
-                    Approving::As(_) => Some(true),
-                };
-                let Some(approved) = approved else {
-                    narrator.note("waiting", &format!("for you: `remit approvals approve {id}`, or `deny`"))?;
-                    continue;
-                };
-                let decision = if approved { "approve" } else { "deny" };
-                unless_settled(
-                    decider.post(&format!("/v1/approvals/{id}/decision"), &json!({"decision": decision})).await,
-                )?;
+                self.decide(&decider, card, narrator).await?;
             }
         }
         Ok(())
+    }
+
+    /// A sub-agent asks in its own session, which is not followed here.
+    async fn settle_below(&mut self, run: &Value, told: &mut Vec<Value>, narrator: &mut Narrator) -> Result<()> {
+        let (api, filters) = (self.api.clone(), [("status", Some("pending".into())), ("run", Some(plain(run)))]);
+        for card in api.list("/v1/approvals", &filters).await? {
+            if card["run"] != *run && !told.contains(&card["id"]) {
+                told.push(card["id"].clone());
+                narrator.note("ask", &format!("{} {}, for a sub-agent", plain(&card["tool"]), plain(&card["args"])))?;
+                narrator.note("", &plain(&card["reason"]))?;
+                self.decide(&api, &card, narrator).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn decide(&mut self, decider: &Api, card: &Value, narrator: &mut Narrator) -> Result<()> {
+        let id = plain(&card["id"]);
+        let approved = match &mut self.approving {
+            Approving::Elsewhere => None,
+            Approving::AtTheKeyboard(keyboard) => keyboard.confirm().await,
+            Approving::As(_) => Some(true),
+        };
+        let Some(approved) = approved else {
+            return Ok(narrator.note("waiting", &format!("for you: `remit approvals approve {id}`, or `deny`"))?);
+        };
+        let decision = if approved { "approve" } else { "deny" };
+        unless_settled(decider.post(&format!("/v1/approvals/{id}/decision"), &json!({"decision": decision})).await)
     }
 
     async fn answer(&mut self, posed: &Value, narrator: &mut Narrator) -> Result<()> {

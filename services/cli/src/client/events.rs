@@ -19,11 +19,19 @@ pub(super) struct Events {
     last_id: String,
     connection: Option<(Response, Decoder)>,
     ready: VecDeque<Event>,
+    heard: tokio::time::Instant,
 }
 
 impl Events {
     pub(super) async fn open(api: Api, session: SessionId) -> Result<Self> {
-        let mut events = Self { api, session, last_id: "0".into(), connection: None, ready: VecDeque::new() };
+        let mut events = Self {
+            api,
+            session,
+            last_id: "0".into(),
+            connection: None,
+            ready: VecDeque::new(),
+            heard: tokio::time::Instant::now(),
+        };
         events.connect().await?;
         Ok(events)
     }
@@ -40,7 +48,9 @@ impl Events {
                 self.connect().await?;
                 continue;
             };
-            match tokio::time::timeout(SILENCE, response.chunk()).await {
+            let chunk = tokio::time::timeout_at(self.heard + SILENCE, response.chunk()).await;
+            self.heard = tokio::time::Instant::now();
+            match chunk {
                 Ok(Ok(Some(bytes))) => self.ready.extend(decoder.push(&bytes)?),
                 _ => self.connection = None,
             }
@@ -50,6 +60,7 @@ impl Events {
     async fn connect(&mut self) -> Result<()> {
         let request = self.api.request(Method::GET, &format!("/v1/sessions/{}/events", self.session));
         let response = self.api.send(request.header("Last-Event-ID", &self.last_id)).await?;
+        self.heard = tokio::time::Instant::now();
         self.connection = Some((response, Decoder::new(limits::REPLY_BYTES * 16)));
         Ok(())
     }

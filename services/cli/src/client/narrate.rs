@@ -54,7 +54,16 @@ impl Narrator {
                 &format!("{} {}: give its result with `remit runs supply`", field("tool"), field("call")),
             ),
             "connection" => self.note(&field("decision"), &format!("a connection to {}", field("to"))),
+            "tool_pending" if content["tool"] == "spawn_agent" => self.note("spawned", &field("task")),
             "tool_pending" => self.note("pending", &field("tool")),
+            "todos" => content["text"]
+                .as_str()
+                .unwrap_or_default()
+                .lines()
+                .try_for_each(|item| self.note("todo", &plain(&item.into()))),
+            "notification" => self.note("news", &field("text")),
+            "reminder" if content["about"] != "clock" => self.note("reminder", &field("text")),
+            "summary" => self.note("context", "Earlier turns are summarized, to make room."),
             "tool_result" if content["outcome"] != "not_run" => {
                 let text = field("text");
                 let end = text.floor_char_boundary(160);

@@ -5,6 +5,11 @@ use anyhow::{Context, Result};
 use remit_scripted::{Answer, Outside, Reply, Seen};
 use serde_json::{Value, json};
 
+use super::{
+    travel,
+    turn::{Turn, say},
+};
+
 pub(super) const MANIFEST: &str = include_str!("../../../../examples/acme/manifest.yaml");
 /// Where the manifest expects these systems.
 pub(super) const URL: &str = "http://127.0.0.1:9000";
@@ -27,25 +32,18 @@ pub(super) fn serve(port: u16) -> Result<Outside> {
         Answer::json(200, &json!({"paid": body["invoice"], "amount": body["amount"]}))
     });
     outside.tool("read_payroll", |_| Answer::json(200, &json!({"people": 42, "total": 187_400})));
-    outside.model(|Seen { body, .. }| clerk(body).to(body));
+    travel::serve(&outside);
+    outside.model(|seen| {
+        let request = seen.chat();
+        let turn = Turn::of(&request);
+        if turn.is_offered("search_flights") { travel::assistant(&turn) } else { clerk(&turn) }.to(&seen.body)
+    });
     Ok(outside)
 }
 
 /// Looks up the invoice that the latest message names, then does what its words ask for, and reports what happened.
-fn clerk(request: &Value) -> Reply {
-    let messages = request["messages"].as_array().map_or(&[][..], Vec::as_slice);
-    let turn = &messages[messages.iter().rposition(|message| message["role"] == "user").unwrap_or(0)..];
-    let task = turn.first().and_then(|message| message["content"].as_str()).unwrap_or_default().to_uppercase();
-    let results: Vec<&str> = turn
-        .iter()
-        .filter(|message| message["role"] == "tool")
-        .filter_map(|message| message["content"].as_str())
-        .collect();
-    let word = |prefix: &str| {
-        task.split(|letter: char| !letter.is_alphanumeric() && letter != '-').find(|word| word.starts_with(prefix))
-    };
-    let say = |text: &str| Reply::say(format!("[scripted model] {text}"));
-
+fn clerk(turn: &Turn<'_>) -> Reply {
+    let (word, results) = (|start| turn.word(start), &turn.results);
     if word("EXPENSE").is_some() {
         return match results.as_slice() {
             [] => Reply::call(
@@ -58,11 +56,9 @@ fn clerk(request: &Value) -> Reply {
         };
     }
     if word("PAYROLL").is_some() {
-        let is_offered =
-            request["tools"].as_array().into_iter().flatten().any(|tool| tool["function"]["name"] == "read_payroll");
         return match results.first().and_then(|result| serde_json::from_str::<Value>(result).ok()) {
             Some(payroll) => say(&format!("It is {}, for {} people.", payroll["total"], payroll["people"])),
-            None if is_offered && results.is_empty() => Reply::call("read_payroll", json!({})),
+            None if turn.is_offered("read_payroll") && results.is_empty() => Reply::call("read_payroll", json!({})),
             None => say("I have no way to read the payroll here."),
         };
     }

@@ -2,8 +2,11 @@
 //! and with a colleague present; and last, the proof that the log is whole.
 
 mod acme;
+mod model;
+mod travel;
+mod turn;
 
-use std::{env, path::Path, process::ExitCode, time::Duration};
+use std::{path::Path, process::ExitCode, time::Duration};
 
 use anyhow::{Result, bail};
 use reqwest::Method;
@@ -21,14 +24,14 @@ const QUESTION: &str = "What is our payroll this month?";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct ExampleOptions {
-    /// examples/acme/manifest.yaml expects the default
+    /// The manifests in examples/ expect the default
     #[arg(long, default_value_t = 9000)]
     port: u16,
 }
 
 pub(crate) async fn serve_example(ExampleOptions { port }: ExampleOptions) -> Result<()> {
     let (stop, outside) = (remit_platform::on_signal()?, acme::serve(port)?);
-    eprintln!("Acme's tools and a scripted model are at {}. Ctrl-C stops them.", outside.url());
+    eprintln!("The examples' tools and a scripted model are at {}. Ctrl-C stops them.", outside.url());
     stop.cancelled().await;
     Ok(())
 }
@@ -57,7 +60,7 @@ async fn show(url: &str, dir: &Path) -> Result<bool> {
             .json(admin.request(Method::POST, "/v1/apply").body(acme::MANIFEST.replace(acme::URL, outside.url())))
             .await?,
     )?;
-    println!("\n{}", choose_model(&admin).await?);
+    println!("\n{}", model::choose(&admin).await?);
 
     println!("\nAlice asks the clerk, and Fran stands by to approve for finance:\n  {TASK}\n");
     let alice = person("alice")?;
@@ -90,26 +93,6 @@ async fn show(url: &str, dir: &Path) -> Result<bool> {
     let key = auditor.get("/v1/audit/checkpoint").await?["keys"][0].as_str().unwrap_or_default().parse()?;
     println!("{}", verify(&bundle, &[key], None)?);
     Ok(completed)
-}
-
-/// Switches to the model that the environment names, if it names one, and says which is in use.
-async fn choose_model(admin: &Api) -> Result<String> {
-    let setting = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
-    let (key, base_url) = (setting("OPENAI_API_KEY"), setting("OPENAI_BASE_URL"));
-    if key.is_none() && base_url.is_none() {
-        return Ok(
-            "The model is scripted. For a real one, set OPENAI_API_KEY or OPENAI_BASE_URL, and OPENAI_MODEL.".into()
-        );
-    }
-    if let Some(key) = &key {
-        admin.put("/v1/credentials/openai", &json!({"secret": key})).await?;
-    }
-    let base_url = base_url.unwrap_or("https://api.openai.com/v1".into());
-    let model = setting("OPENAI_MODEL").unwrap_or("gpt-4.1-mini".into());
-    let definition =
-        json!({"name": "default", "base_url": base_url, "model": model, "credential": key.map(|_| "openai")});
-    admin.post("/v1/apply", &json!({"models": [definition]})).await?;
-    Ok(format!("The model is {model}, at {base_url}, as the environment says. It chooses its own calls."))
 }
 
 /// The log is a moment behind the run.

@@ -11,11 +11,14 @@ mod import;
 mod lifecycle;
 mod manifest;
 mod mcp_servers;
+mod memories;
 mod people;
 mod policy;
+mod schedules;
 mod scim;
 mod secrets;
 mod sessions;
+mod skills;
 mod tenants;
 mod webhooks;
 
@@ -40,11 +43,14 @@ use self::{
     lifecycle::{Erasures, Export, Holds},
     manifest::{Apply, Get},
     mcp_servers::McpServers,
+    memories::Memories,
     people::{Principals, Scopes},
     policy::{Replay, Simulate, Verdicts},
+    schedules::{EventSources, Schedules},
     scim::Scim,
     secrets::Secrets,
     sessions::{Runs, Sessions},
+    skills::Skills,
     tenants::Tenants,
     webhooks::Webhooks,
 };
@@ -135,6 +141,18 @@ pub(crate) enum Command {
     /// Upload, search and share documents
     #[command(subcommand)]
     Documents(Documents),
+    /// List, write, correct and delete what agents remember
+    #[command(subcommand)]
+    Memories(Memories),
+    /// Save, read, promote and accept skills
+    #[command(subcommand)]
+    Skills(Skills),
+    /// Have a session's runs started by the clock or by events
+    #[command(subcommand)]
+    Schedules(Schedules),
+    /// Let outside systems send signed events, and send one
+    #[command(subcommand)]
+    EventSources(EventSources),
     /// Start, show and cancel runs
     #[command(subcommand)]
     Runs(Runs),
@@ -205,6 +223,11 @@ pub(super) async fn run(command: Command) -> Result<()> {
         Command::Principals(command) => command.run(api().await?).await,
         Command::Credentials(command) => command.run(api().await?).await,
         Command::Sessions(command) => command.run(api().await?).await,
+        Command::Memories(command) => command.run(api().await?).await,
+        Command::Skills(command) => command.run(api().await?).await,
+        Command::Schedules(command) => command.run(api().await?).await,
+        Command::EventSources(command @ EventSources::Send { .. }) => command.run(Api::anonymous()?).await,
+        Command::EventSources(command) => command.run(api().await?).await,
         Command::Runs(command) => command.run(api().await?).await,
         Command::Approvals(command) => command.run(api().await?).await,
         Command::Health => {

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 use clap::Subcommand;
-use remit_domain::{AgentName, CallId, RunId, SessionId, Who};
+use remit_domain::{AgentName, CallId, ModelName, RunId, SessionId, Who};
 use reqwest::Method;
 use serde_json::{Map, Value, json};
 
@@ -27,6 +27,9 @@ pub(crate) enum Sessions {
         audience: Vec<Who>,
         #[arg(long)]
         title: Option<String>,
+        /// One of the agent's fallback models, to use in place of its own
+        #[arg(long)]
+        model: Option<ModelName>,
     },
     /// List or search your sessions, newest first
     List {
@@ -45,7 +48,7 @@ pub(crate) enum Sessions {
     },
     /// Show a session
     Get { session: SessionId },
-    /// Change a session's title or metadata, or archive it
+    /// Change a session's title, metadata or model, or archive it
     Update {
         session: SessionId,
         #[arg(long)]
@@ -55,6 +58,9 @@ pub(crate) enum Sessions {
         metadata: Vec<String>,
         #[arg(long)]
         archived: Option<bool>,
+        /// The agent's model, or one of its fallback models
+        #[arg(long)]
+        model: Option<ModelName>,
     },
     /// Start a session that has this one's history
     Fork {
@@ -75,6 +81,20 @@ pub(crate) enum Sessions {
     },
     /// List a session's entries
     Entries {
+        session: SessionId,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show what the model saw at a model_call entry
+    Prompt { session: SessionId, seq: u64 },
+    /// Show the agent's todo list
+    Todos {
+        session: SessionId,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List the decisions that the agent has logged
+    Decisions {
         session: SessionId,
         #[command(flatten)]
         format: Format,
@@ -146,9 +166,12 @@ impl Sessions {
     pub(super) async fn run(self, api: Api) -> Result<()> {
         let listed = |session, who: Who| format!("/v1/sessions/{session}/audience/{}", segment(who));
         let answer = match self {
-            Self::Create { agent, scope, audience, title } => {
-                api.post("/v1/sessions", &json!({"agent": agent, "scope": scope, "audience": audience, "title": title}))
-                    .await?
+            Self::Create { agent, scope, audience, title, model } => {
+                api.post(
+                    "/v1/sessions",
+                    &json!({"agent": agent, "scope": scope, "audience": audience, "title": title, "model": model}),
+                )
+                .await?
             }
             Self::List { words, agent, metadata, archived, format } => {
                 let filters =
@@ -159,11 +182,11 @@ impl Sessions {
                 )?);
             }
             Self::Get { session } => api.get(&format!("/v1/sessions/{session}")).await?,
-            Self::Update { session, title, metadata, archived } => {
+            Self::Update { session, title, metadata, archived, model } => {
                 let pair = |pair: &String| {
                     pair.split_once(':').map_or((pair.clone(), Value::Null), |(key, value)| (key.into(), value.into()))
                 };
-                let body = json!({"title": title, "metadata": metadata.iter().map(pair).collect::<Map<_, _>>(), "archived": archived});
+                let body = json!({"title": title, "metadata": metadata.iter().map(pair).collect::<Map<_, _>>(), "archived": archived, "model": model});
                 api.json(api.request(Method::PATCH, &format!("/v1/sessions/{session}")).json(&body)).await?
             }
             Self::Fork { session, audience } => {
@@ -181,6 +204,15 @@ impl Sessions {
             Self::Entries { session, format } => {
                 let entries = api.list(&format!("/v1/sessions/{session}/entries"), &[]).await?;
                 return Ok(format.table(&["seq", "kind", "withheld", "content"], &entries)?);
+            }
+            Self::Prompt { session, seq } => api.get(&format!("/v1/sessions/{session}/entries/{seq}/prompt")).await?,
+            Self::Todos { session, format } => {
+                return Ok(format
+                    .table(&["status", "text"], &api.list(&format!("/v1/sessions/{session}/todos"), &[]).await?)?);
+            }
+            Self::Decisions { session, format } => {
+                let decisions = api.list(&format!("/v1/sessions/{session}/decisions"), &[]).await?;
+                return Ok(format.table(&["seq", "time", "text"], &decisions)?);
             }
             Self::Follow { session } => {
                 let mut events = Events::open(api, session).await?;

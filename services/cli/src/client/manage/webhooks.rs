@@ -12,7 +12,7 @@ pub(crate) enum Webhooks {
     /// Make one, and print its signing secret, once
     Create {
         url: String,
-        /// run.ended, approval.needed or question.asked; may be repeated; by default all
+        /// run.ended, approval.needed, question.asked, notification.sent or schedule.paused; may be repeated; by default the first three
         #[arg(long)]
         event: Option<Vec<WebhookEvent>>,
         /// Only this agent's
