@@ -23,7 +23,7 @@ pub async fn measure() {
     let stack = Stack::private(1, &[]);
     let (w10, started) = (W10::set_up(&stack).await, Instant::now());
     back_to_back(CLIENTS, WINDOW, async |_| w10.run().await).await;
-    w10.audit_caught_up(&stack).await;
+    crate::workload::audit_caught_up(&stack).await;
     let (seconds, database) = (started.elapsed().as_secs_f64(), &mut stack.superuser().await);
     let made: Vec<Vec<u8>> =
         sqlx::query_scalar("SELECT record FROM audit.records ORDER BY index").fetch_all(database).await.unwrap();

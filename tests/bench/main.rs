@@ -10,6 +10,7 @@ mod audit;
 mod client;
 mod context;
 mod fairness;
+mod graph;
 mod meter;
 mod policy;
 mod sandbox;
@@ -63,6 +64,9 @@ async fn main() {
         context::long_session().await;
         context::sleepers().await;
     }
+    if wants("graph") {
+        graph::measure().await;
+    }
     if wants("tracing") {
         tracing::measure().await;
     }
@@ -84,11 +88,11 @@ async fn steps() {
         let stack = Stack::private(1, &[]);
         let w10 = W10::set_up(&stack).await;
         back_to_back(clients, WARM_UP, async |_| w10.run().await).await;
-        w10.audit_caught_up(&stack).await;
+        workload::audit_caught_up(&stack).await;
 
         let (before, calls, started) = (Reading::of(&stack).await, w10.calls(), Instant::now());
         let times = back_to_back(clients, WINDOW, async |_| w10.run().await).await;
-        w10.audit_caught_up(&stack).await;
+        workload::audit_caught_up(&stack).await;
         let (seconds, after, runs) = (started.elapsed().as_secs_f64(), Reading::of(&stack).await, times.len());
         assert_eq!(
             w10.calls(),

@@ -38,7 +38,7 @@ pub async fn measure() {
             let (stack, w10) = (&stacks[side], &loads[side]);
             let (before, started) = (Reading::of(stack).await, Instant::now());
             let done = back_to_back(CLIENTS, WARM_UP, async |_| w10.run().await).await.len();
-            w10.audit_caught_up(stack).await;
+            crate::workload::audit_caught_up(stack).await;
             let (steps, seconds) = ((done * STEPS) as f64, started.elapsed().as_secs_f64());
             figures[side] = (steps / seconds, (Reading::of(stack).await.remit_cpu_ms - before.remit_cpu_ms) / steps);
             runs[side] += done;

@@ -86,14 +86,14 @@ impl W10 {
     pub fn calls(&self) -> (usize, usize) {
         (self.calls[0].load(Relaxed), self.calls[1].load(Relaxed))
     }
+}
 
-    pub async fn audit_caught_up(&self, stack: &Stack) {
-        let database = &mut stack.superuser().await;
-        until("the outbox is empty", async || {
-            sqlx::query_scalar("SELECT NOT EXISTS (SELECT FROM outbox)").fetch_one(&mut *database).await.unwrap()
-        })
-        .await;
-    }
+pub async fn audit_caught_up(stack: &Stack) {
+    let database = &mut stack.superuser().await;
+    until("the outbox is empty", async || {
+        sqlx::query_scalar("SELECT NOT EXISTS (SELECT FROM outbox)").fetch_one(&mut *database).await.unwrap()
+    })
+    .await;
 }
 
 /// Text that Postgres cannot compress.

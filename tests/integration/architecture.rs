@@ -64,7 +64,10 @@ fn the_crates_keep_their_boundaries() {
     ] {
         assert!(io.iter().all(|name| !reach(&graph, pure).contains(name)), "{pure} can do I/O");
     }
-    assert_eq!(graph["remit-engines"], BTreeSet::from(["remit-domain".into(), "serde".into()]));
+    assert_eq!(
+        graph["remit-engines"],
+        BTreeSet::from(["cel", "regex", "remit-domain", "serde", "serde_json"].map(String::from))
+    );
 
     let users = |of: &str| -> Vec<&str> {
         graph.iter().filter(|(_, linked)| linked.contains(of)).map(|(name, _)| name.as_str()).collect()

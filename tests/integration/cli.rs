@@ -113,6 +113,7 @@ async fn every_route_has_a_command() {
         );
     }
     let memory = acme.alice.post("/v1/memories", json!({"text": "kiwi"})).await.ok();
+    let replayed = acme.alice.ask("hello").await;
     let timer = acme
         .alice
         .post(&format!("/v1/sessions/{session}/schedules"), json!({"message": "plum", "in_seconds": 3600}))
@@ -123,6 +124,7 @@ async fn every_route_has_a_command() {
     let skill = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/travel/expense-report/SKILL.md");
     let commands: &[(&str, &Client, &[&str], &str)] = &[
         ("get_prompt", &acme.alice, &["sessions", "prompt", session, "3"], "Help."),
+        ("replay_run", &acme.alice, &["replay", text(&replayed["id"])], "takes the same 2 steps"),
         ("list_todos", &acme.alice, &["sessions", "todos", session], "STATUS"),
         ("list_decisions", &acme.alice, &["sessions", "decisions", session], "TEXT"),
         ("create_memory", &acme.alice, &["memories", "add", "lime", "--scope", "hr"], "scope:hr"),

@@ -224,7 +224,7 @@ async fn a_summary_has_the_labels_of_what_it_summarizes_and_is_made_again_withou
     alice.run(&session, "The ledger is green.").await;
     alice.run(&session, "call payroll").await;
     work(&acme, 40, |request| {
-        Reply::say(format!("Salary seen: {}", request.to_string().contains(SALARY).then_some(SALARY).unwrap_or("no")))
+        Reply::say(format!("Salary seen: {}", if request.to_string().contains(SALARY) { SALARY } else { "no" }))
             .to(request)
     });
     alice.run(&session, "Count.").await;

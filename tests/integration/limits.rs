@@ -12,7 +12,7 @@ use sqlx::Connection;
 
 use crate::{harness::*, scim::Idp};
 
-/// The code of the tests under a folder, without comments. Unit tests are at the end of their file.
+/// The code of the tests under a folder, without comments. Unit tests are at the end of their file, or in a `tests.rs`.
 fn test_code(path: &Path, is_all_tests: bool) -> String {
     if path.is_dir() {
         let children = fs::read_dir(path).unwrap().map(|child| child.unwrap().path());
@@ -25,7 +25,11 @@ fn test_code(path: &Path, is_all_tests: bool) -> String {
         return String::new();
     }
     let file = fs::read_to_string(path).unwrap();
-    let tests = if is_all_tests { &file } else { file.split_once("#[cfg(test)]\nmod tests {").unwrap_or_default().1 };
+    let tests = if is_all_tests || path.ends_with("tests.rs") {
+        &file
+    } else {
+        file.split_once("#[cfg(test)]\nmod tests {").unwrap_or_default().1
+    };
     tests.lines().filter(|line| !line.trim_start().starts_with("//")).flat_map(|line| [line, "\n"]).collect()
 }
 

@@ -164,6 +164,7 @@ impl World {
 async fn bob_receives_the_same_with_compaction_memory_skills_subagents_workspaces_and_schedules() {
     let seeds = std::env::var("REMIT_SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
     let mut bobs_kinds = Vec::new();
+    let hash = Regex::new("hash[0-9a-f]{16}").unwrap();
     for seed in 0..seeds {
         let (one, other) = tokio::join!(World::live(seed, "the first secret"), World::live(seed, "some other thing"));
         let (bobs, bobs_other) = tokio::join!(one.received(&one.bob), other.received(&other.bob));
@@ -190,9 +191,7 @@ async fn bob_receives_the_same_with_compaction_memory_skills_subagents_workspace
         }
 
         // What differs between the worlds was made from the secret, and erasure must leave none of it.
-        let hashes = |dump: &str| {
-            Vec::from_iter(Regex::new("hash[0-9a-f]{16}").unwrap().find_iter(dump).map(|hash| hash.as_str().to_owned()))
-        };
+        let hashes = |dump: &str| Vec::from_iter(hash.find_iter(dump).map(|hash| hash.as_str().to_owned()));
         let (before, innocent) = (hashes(&dump(&one.acme).await), hashes(&dump(&other.acme).await));
         for source in ["scope:hr", "scope:personal:alice"] {
             one.acme.admin.post("/v1/erasures", json!({"source": source})).await.ok();

@@ -60,13 +60,7 @@ async fn a_command_that_a_dead_worker_left_half_done_takes_effect_once() {
     let acme = Company::on(&stack).await.with_sandbox().await;
     let calls = [sh("echo first > log"), sh("echo second >> log; sleep 2.0417"), sh("cat log")];
     let run = acme.alice.start(&acme.alice.session().await, &script(&calls)).await;
-    let is_sleeping = || {
-        let lines = std::fs::read_dir("/proc")
-            .unwrap()
-            .filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
-        lines.into_iter().any(|line| line == b"sleep\x002.0417\0")
-    };
-    until("the command runs", async || is_sleeping()).await;
+    until("the command runs", async || is_running(&["sleep", "2.0417"])).await;
     stack.bounce("worker", Signal::KILL).await;
     assert_eq!(acme.alice.settled(&run).await["status"], "completed");
     assert_eq!(acme.alice.entries_of(&run, "tool_result").await[2]["text"], "first\nsecond\n");

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use remit_domain::{Address, CallId, Seq};
+use remit_kernel::{Petition, Response};
 use remit_store::Ticket;
 use tokio::sync::{mpsc, oneshot};
 
@@ -12,7 +13,19 @@ pub struct Desk {
     /// A call takes it out, and puts it back only if it has been saved.
     pub(crate) workspace: Mutex<Option<Workspace>>,
     pub(crate) held_calls: Mutex<HashMap<CallId, HeldCall>>,
-    pub(crate) knocks: mpsc::UnboundedSender<Knock>,
+    pub(crate) asking: mpsc::UnboundedSender<Asking>,
+}
+
+/// What a call that is under way asks of the run's driver.
+pub enum Asking {
+    Knock(Knock),
+    /// From the guest with this intent. The number is the guest's own. If there is no response, `answer` is dropped.
+    Petition {
+        intent: Seq,
+        number: u64,
+        petition: Petition,
+        answer: oneshot::Sender<Response>,
+    },
 }
 
 /// A command asks for a connection. It gets a ticket for that, or `answer` is dropped.
@@ -23,8 +36,8 @@ pub struct Knock {
 }
 
 impl Desk {
-    pub fn new(knocks: mpsc::UnboundedSender<Knock>) -> Self {
-        Self { workspace: Mutex::default(), held_calls: Mutex::default(), knocks }
+    pub fn new(asking: mpsc::UnboundedSender<Asking>) -> Self {
+        Self { workspace: Mutex::default(), held_calls: Mutex::default(), asking }
     }
 }
 

@@ -9,6 +9,7 @@ mod credential;
 mod desk;
 mod documents;
 mod find_tools;
+mod guest;
 mod hook;
 mod http_tool;
 mod mcp;
@@ -32,7 +33,7 @@ use remit_store::{Store, Ticket, Toolkit};
 
 use crate::credential::Credentials;
 pub use crate::{
-    desk::{Desk, Knock},
+    desk::{Asking, Desk, Knock},
     workspace::Sandboxes,
 };
 

@@ -1,19 +1,31 @@
 //! An agent's definition. As with the others, a field can be added, with a default, but never renamed or removed.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use crate::{
-    AgentName, BuiltIn, CheckName, ModelApi, ModelName, ModelSpec, Permission, ScopeName, Seconds, ToolName,
+    AgentName, BuiltIn, CheckName, GraphSpec, GuestSpec, ModelApi, ModelName, ModelSpec, Permission, ScopeName,
+    Seconds, ToolName,
     json::{is_default, or_empty},
 };
 
 words! {
     #[derive(Default)]
-    EngineKind { #[default] React = "react", Plan = "plan" }
+    EngineKind { #[default] React = "react", Plan = "plan", Graph = "graph", Acp = "acp", Command = "command" }
+}
+
+impl EngineKind {
+    pub fn has_guest(self) -> bool {
+        matches!(self, Self::Acp | Self::Command)
+    }
+
+    /// Its answer is a model's reply in the session's conversation, so the host can send that back to be mended.
+    pub fn converses(self) -> bool {
+        matches!(self, Self::React | Self::Plan)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -27,6 +39,13 @@ pub struct AgentSpec {
     pub scope: ScopeName,
     #[serde(default)]
     pub engine: EngineKind,
+    /// For the engine `graph`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<GraphSpec>)]
+    pub graph: Option<Arc<GraphSpec>>,
+    /// For the engines `acp` and `command`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub guest: Option<GuestSpec>,
     #[serde(default)]
     pub model: ModelName,
     #[serde(default, deserialize_with = "or_empty")]
@@ -125,9 +144,16 @@ impl AgentSpec {
         !self.without.contains(&part)
     }
 
-    /// Those that it lists, and those of its checks.
+    /// Those that it lists, and those of its checks and its graph.
     pub fn all_tools(&self) -> impl Iterator<Item = ToolName> {
-        self.tools.iter().cloned().chain(self.checks.iter().filter_map(CheckSpec::tool))
+        let of_nodes = self.graph.iter().flat_map(|graph| graph.all_nodes()).flat_map(|(_, node)| node.tools());
+        self.tools.iter().cloned().chain(self.checks.iter().filter_map(CheckSpec::tool)).chain(of_nodes)
+    }
+
+    /// A graph may do without its agent's `model`.
+    pub fn uses_its_model(&self) -> bool {
+        let Some(graph) = self.graph.as_ref().filter(|_| self.engine == EngineKind::Graph) else { return true };
+        graph.all_nodes().iter().any(|(_, node)| node.agent.as_ref().is_some_and(|agent| agent.model.is_none()))
     }
 
     /// On the model `default`, or else the first. It has no workspace, since not every installation has a sandbox.

@@ -67,6 +67,8 @@ words! {
         ToolFollowUp = "tool.follow_up",
         ToolQuestion = "tool.question",
         SandboxConnect = "sandbox.connect",
+        /// An outside harness says that it has used a tool of its own. The cause is the kind of tool.
+        GuestReport = "guest.report",
         FileUpload = "file.upload",
         /// An MCP server lists other tools than it did.
         McpList = "mcp.list",
@@ -128,6 +130,7 @@ impl Action {
                 | ToolFollowUp
                 | ToolQuestion
                 | SandboxConnect
+                | GuestReport
                 | ToolPending
                 | ToolResult
                 | HookCall

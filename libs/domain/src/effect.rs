@@ -1,22 +1,40 @@
 //! What engines propose, and what adapters report back.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Baggage, CallId, Content, Deed, HookReport, Label, ModelFault, Provenance, Purpose, Scope, Seconds, Seq, Stop,
-    Text, Usage,
+    Baggage, CallId, CallRequest, Content, Deed, Failure, HookReport, Label, ModelFault, Provenance, Purpose, Scope,
+    Seconds, Seq, Stop, Text, Usage,
 };
 
-/// Something that an engine wants done. It points at journal entries and carries no content, so an engine cannot
-/// move content from under its label.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// Something that an engine wants done. It points at journal entries, and content in it comes with what it was made from.
+#[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
     /// Call the agent's model with the session so far.
     Model(ModelRequest),
-    /// Run a call that the model asked for.
+    /// Run a call that is in the journal.
     Tool(CallId),
-    /// Complete the run, with this reply as its output.
+    /// Put a call of the engine's own in the journal.
+    Call(Derived<CallRequest>),
+    /// Take the results so far past the hooks, and note that these nodes have run: one on each line.
+    Step(Derived<Text>),
+    /// Put the call in the journal that starts the agent's guest, with the session so far.
+    Launch,
+    /// Take an answer of the engine's own past the hooks, and note it as an output.
+    Say(Derived<Text>),
+    /// Complete the run, with this reply or output.
     Finish(Seq),
+    /// Fail the run. The message gets the label of all that the run has read.
+    Fail(Failure, Text),
+}
+
+/// Content that an engine has made, with the union of all that went into it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Derived<T> {
+    pub value: T,
+    pub provenance: Arc<Provenance>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -89,6 +89,10 @@ words! {
         Loop = "loop",
         /// Its answer did not pass the agent's checks.
         CheckFailed = "check_failed",
+        /// A node of its graph failed, and has no edge for that; or the graph reached a limit.
+        NodeFailed = "node_failed",
+        /// Its outside harness did not start, hung, ended badly, or was lost with its worker.
+        GuestFailed = "guest_failed",
     }
 }
 

@@ -214,6 +214,11 @@ words! {
         Checks = "checks",
         Shortening = "shortening",
         Summary = "summary",
+        Step = "step",
+        Call = "call",
+        Reported = "reported",
+        Draft = "draft",
+        Output = "output",
     }
 }
 
@@ -235,7 +240,7 @@ impl Event {
     /// For a call that has started a sub-agent: its session.
     pub fn subagent(&self) -> Option<SessionId> {
         let Self::ToolPending { tool: Some(tool), task: Some(task), .. } = self else { return None };
-        task.parse().ok().filter(|_| tool.is(BuiltIn::SpawnAgent))
+        task.parse().ok().filter(|_| tool.spawns())
     }
 
     pub fn prompting(&self) -> Option<&Prompting> {
@@ -279,7 +284,8 @@ pub struct Content {
     pub calls: Vec<CallRequest>,
     pub files: Vec<FileRef>,
     pub reasoning: Option<Arc<Reasoning>>,
-    /// For a model call: its instructions and tools, as JSON, if they are not those of the call before.
+    /// For a model call: its instructions and tools, as JSON, if they are not those of the call before. For a guest's:
+    /// the parts of its prompt that are new.
     pub frame: Option<Text>,
 }
 
@@ -323,6 +329,10 @@ impl ToolRef {
     pub fn is(&self, built_in: BuiltIn) -> bool {
         self.version == 0 && self.name.as_str() == built_in.as_str()
     }
+
+    pub fn spawns(&self) -> bool {
+        self.version == 0 && BuiltIn::named(self.name.as_str()).is_some_and(BuiltIn::spawns)
+    }
 }
 
 words! {
@@ -335,5 +345,7 @@ words! {
         Repair = "repair",
         /// The host's own: a summary, to take the place of earlier turns.
         Summary = "summary",
+        /// An outside harness has written the prompt. It is no part of the session's conversation.
+        Guest = "guest",
     }
 }

@@ -204,3 +204,27 @@ pub const EVENT_SOURCES: usize = 64;
 pub const EVENT_BYTES: usize = 64 * KIB;
 /// Seconds by which an event's timestamp may differ from the clock.
 pub const EVENT_SKEW_SECONDS: u32 = 300;
+/// Nodes of a graph, with those of its sub-graphs.
+pub const GRAPH_NODES: usize = 200;
+/// Edges of one graph or sub-graph.
+pub const GRAPH_EDGES: usize = 1000;
+/// State keys of one graph or sub-graph.
+pub const GRAPH_KEYS: usize = 200;
+/// Levels of graphs in graphs.
+pub const GRAPH_DEPTH: usize = 4;
+/// Times that nodes run in one run. Each item of a fan-out counts.
+pub const GRAPH_TASKS: usize = 10_000;
+/// Work that the expressions of one run may do, in values or in words of text.
+pub const GRAPH_WORK: i64 = 10_000_000;
+/// Bytes in one expression.
+pub const EXPRESSION_BYTES: usize = 2 * KIB;
+/// Bytes of JSON in one state key, in a node's call, or in a graph's output.
+pub const STATE_BYTES: usize = 1024 * KIB;
+/// The highest `retry` of a node.
+pub const NODE_RETRIES: u32 = 5;
+/// Calls, requests for permission and reports of one run's guest.
+pub const GUEST_REQUESTS: u32 = 5000;
+/// Bytes in one request or message of a guest.
+pub const GUEST_MESSAGE_BYTES: usize = 8192 * KIB;
+/// Bytes of new prompts and of arguments from one run's guest.
+pub const GUEST_BYTES: usize = 65_536 * KIB;

@@ -85,6 +85,7 @@ names! {
     SinkName: is_plain_name, PLAIN, "siem";
     EventSourceName: is_plain_name, PLAIN, "airline";
     CheckName: is_plain_name, PLAIN, "tests";
+    NodeName: is_plain_name, PLAIN, "assess";
     CredentialName: is_plain_name, PLAIN, "openai";
     /// A group at the tenant's identity provider, without the `group:` prefix.
     GroupName: is_foreign_name, FOREIGN, "controllers";

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{EntryKind, Seq, ToolUse};
+use crate::{ActionKind, EntryKind, Seq, ToolUse};
 
 /// Each has content, under a label, as any other entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,32 @@ pub enum Note {
     Summary {
         through: Seq,
     },
+    /// The nodes of a graph that have run in one super-step, one on each line.
+    Step,
+    /// Its content has one call, which no reply of the session's conversation has asked for.
+    Call(Caller),
+    /// A guest says that it has used a tool of its own. Its content is the guest's title for that.
+    Reported {
+        kind: ActionKind,
+        failed: bool,
+    },
+    /// An engine's answer, which nobody is shown. If the hooks pass it, an output follows.
+    Draft,
+    /// An engine's answer, where that is no model's reply.
+    Output,
+}
+
+words! {
+    Caller {
+        /// A graph's node. The call's id says which.
+        Node = "node",
+        /// The host, to start a guest.
+        Launch = "launch",
+        /// A guest, through the gateway.
+        Guest = "guest",
+        /// A guest, for leave to use a tool of its own.
+        Permission = "permission",
+    }
 }
 
 impl Note {
@@ -44,6 +70,11 @@ impl Note {
             Self::Checks { .. } => EntryKind::Checks,
             Self::Shortening { .. } => EntryKind::Shortening,
             Self::Summary { .. } => EntryKind::Summary,
+            Self::Step => EntryKind::Step,
+            Self::Call(_) => EntryKind::Call,
+            Self::Reported { .. } => EntryKind::Reported,
+            Self::Draft => EntryKind::Draft,
+            Self::Output => EntryKind::Output,
         }
     }
 }

@@ -1,11 +1,51 @@
-//! A tool's JSON Schema with its references written out.
+//! JSON Schemas that tenants write: their validators, and their form with all references written out.
 //!
 //! Validators follow references without bound, so one tenant's schema could overflow a worker's stack or keep it busy
 //! for ever. A schema that can be written out within the limits can do neither.
 
+pub use jsonschema::Validator;
 use serde_json::{Map, Value};
 
 use crate::{Invalid, limits};
+
+/// What is wrong with a schema, and the JSON pointer to where.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct SchemaError {
+    pub pointer: String,
+    pub message: String,
+}
+
+/// For arguments and outputs, which are objects.
+pub fn validator(schema: &Map<String, Value>) -> Result<Validator, SchemaError> {
+    if schema.get("type").and_then(Value::as_str) != Some("object") {
+        return Err(SchemaError { pointer: String::new(), message: "the schema must have `type: object`".into() });
+    }
+    validator_of_any(schema)
+}
+
+pub fn validator_of_any(schema: &Map<String, Value>) -> Result<Validator, SchemaError> {
+    written_out(schema).map_err(|error| SchemaError { pointer: String::new(), message: error.0 })?;
+    let patterns = jsonschema::PatternOptions::fancy_regex().size_limit(1 << 20).backtrack_limit(100_000);
+    jsonschema::options().with_pattern_options(patterns).build(&Value::Object(schema.clone())).map_err(|error| {
+        let pointer = error.instance_path().as_str().to_owned();
+        let message = match pointer.ends_with("/type") {
+            true => "a type in JSON Schema is string, integer, number, boolean, array, object or null".into(),
+            false => format!("not valid in JSON Schema: {error}"),
+        };
+        SchemaError { pointer, message }
+    })
+}
+
+/// The first few ways in which a value does not fit, with none of its content.
+pub fn misfits(schema: &Validator, value: &Value) -> Option<String> {
+    let describe = |error: jsonschema::ValidationError<'_>| match error.instance_path().as_str() {
+        "" => error.masked_with(if value.is_object() { "the object" } else { "the value" }).to_string(),
+        path => error.masked_with(format!("`{path}`")).to_string(),
+    };
+    let problems: Vec<String> = schema.iter_errors(value).take(5).map(describe).collect();
+    (!problems.is_empty()).then(|| problems.join("; "))
+}
 
 /// Keys beside a `$ref` are laid over what it refers to. Definitions appear only where they are used.
 pub fn written_out(schema: &Map<String, Value>) -> Result<Map<String, Value>, Invalid> {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, AgentName, AgentSpec, Amount, CallId, Input, Money, Permission, RunId, Seconds, SessionId, ToolName, Usage,
+    Actor, AgentName, AgentSpec, Amount, CallId, EngineKind, Input, ModelName, Money, Permission, RunId, Seconds,
+    SessionId, ToolName, Usage, settings::paragraphs,
 };
 
 words! {
@@ -52,6 +53,16 @@ pub struct Brief {
     pub tools: Vec<ToolName>,
     pub permission: Permission,
     pub share: Share,
+    /// If it does the work of a graph's node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<NodeBrief>,
+}
+
+/// As the version of the agent has it that the parent's run is pinned to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NodeBrief {
+    pub instructions: String,
+    pub model: ModelName,
 }
 
 /// A part of what the parent's run had left.
@@ -70,6 +81,19 @@ impl Share {
 }
 
 impl Brief {
+    /// A part of its parent's own agent cannot start the same graph or guest again.
+    pub fn engine(&self, of_agent: EngineKind) -> EngineKind {
+        if self.node.is_some() || (self.role.is_some() && !of_agent.converses()) { EngineKind::React } else { of_agent }
+    }
+
+    /// The agent as its node has it, if it has one.
+    pub fn cast(&self, agent: AgentSpec) -> AgentSpec {
+        let Some(NodeBrief { instructions, model }) = &self.node else { return agent };
+        let instructions = paragraphs(&agent.instructions, instructions);
+        let (model, tools) = (model.clone(), self.tools.clone());
+        AgentSpec { instructions, model, tools, graph: None, checks: Vec::new(), ..agent }
+    }
+
     /// The agent as it runs under this brief, but for its tools.
     pub fn govern(&self, mut agent: AgentSpec) -> AgentSpec {
         const TO_ALL: &str =

@@ -8,7 +8,9 @@ use std::{
 use remit_domain::{
     AgentName, AgentSpec, BudgetSpec, BuiltIn, Definitions, HookSpec, Invalid, ModelName, ModelSpec, ToolName, ToolRef,
     ToolSpec, Version, Versioned, did_you_mean, json,
+    schema::{SchemaError, Validator, misfits, validator},
 };
+use remit_engines::graph::Graph;
 use remit_policy::{Command, Policies, PolicyError};
 use serde_json::{Map, Value};
 
@@ -27,6 +29,7 @@ pub struct Catalog {
     tools: BTreeMap<ToolName, Arc<Tool>>,
     current_agents: BTreeMap<AgentName, Version>,
     agents: HashMap<(AgentName, Version), Arc<AgentSpec>>,
+    graphs: HashMap<(AgentName, Version), Arc<Graph>>,
     /// The agents that have a tool which works in the workspace, in any version that is in use.
     in_sandbox: HashSet<AgentName>,
     with_skills: HashSet<AgentName>,
@@ -51,6 +54,7 @@ impl Catalog {
         let tools = tools.into_iter().map(|tool| Ok((tool.spec.name.clone(), Arc::new(Tool::compile(tool)?))));
         let by_version = |agent: Versioned<AgentSpec>| ((agent.spec.name.clone(), agent.version), Arc::new(agent.spec));
         let mut catalog = Self {
+            graphs: HashMap::new(),
             in_sandbox: HashSet::new(),
             with_skills: HashSet::new(),
             models: models.into_iter().map(|model| (model.spec.name.clone(), Arc::new(model.spec))).collect(),
@@ -68,13 +72,18 @@ impl Catalog {
             catalog.current_agents.entry(assistant.name.clone()).or_insert(0);
             catalog.agents.insert((assistant.name.clone(), 0), Arc::new(assistant));
         }
+        // A graph was checked when it was saved. If this version refuses it, only its own runs fail.
+        let graph = |(key, agent): (&(AgentName, Version), &Arc<AgentSpec>)| {
+            Some((key.clone(), Arc::new(Graph::compile(agent.graph.as_ref()?).ok()?)))
+        };
+        catalog.graphs = catalog.agents.iter().filter_map(graph).collect();
         let works = |agent: &&Arc<AgentSpec>| {
-            let checks = agent.checks.iter().filter_map(|check| catalog.tool(&check.tool()?).cloned());
-            catalog.tools_of(agent).into_iter().chain(checks).any(|tool| tool.spec.in_workspace())
+            agent.engine.has_guest()
+                || catalog.tools_named(agent.all_tools()).iter().any(|tool| tool.spec.in_workspace())
         };
         catalog.in_sandbox = catalog.agents.values().filter(works).map(|agent| agent.name.clone()).collect();
         let loads =
-            |agent: &&Arc<AgentSpec>| agent.tools.iter().any(|name| name.as_str() == BuiltIn::LoadSkill.as_str());
+            |agent: &&Arc<AgentSpec>| agent.all_tools().any(|name| name.as_str() == BuiltIn::LoadSkill.as_str());
         catalog.with_skills = catalog.agents.values().filter(loads).map(|agent| agent.name.clone()).collect();
         Ok(catalog)
     }
@@ -87,14 +96,25 @@ impl Catalog {
         self.tools.get(name)
     }
 
-    /// The tools that it lists, with each `server.*` spelled out.
+    pub(crate) fn graph(&self, agent: &AgentName, version: Version) -> Option<Arc<Graph>> {
+        self.graphs.get(&(agent.clone(), version)).cloned()
+    }
+
+    /// The tools that it lists, which a model may call.
     pub(crate) fn tools_of(&self, agent: &AgentSpec) -> Vec<Arc<Tool>> {
+        let mut tools = self.tools_named(agent.tools.iter().cloned());
+        tools.retain(|tool| !tool.spec.is(BuiltIn::is_for_engines));
+        tools
+    }
+
+    /// With each `server.*` spelled out.
+    pub(crate) fn tools_named(&self, names: impl Iterator<Item = ToolName>) -> Vec<Arc<Tool>> {
         let mut seen = HashSet::new();
-        let named = |listed: &ToolName| match listed.on_server() {
+        let named = |listed: ToolName| match listed.on_server() {
             Some((_, "*")) => self.tools.values().filter(|tool| listed.covers(&tool.spec.name)).cloned().collect(),
-            _ => Vec::from_iter(self.tool(listed).cloned()),
+            _ => Vec::from_iter(self.tool(&listed).cloned()),
         };
-        agent.tools.iter().flat_map(named).filter(|tool| seen.insert(tool.spec.name.clone())).collect()
+        names.flat_map(named).filter(|tool| seen.insert(tool.spec.name.clone())).collect()
     }
 
     /// Unless a tenant's own tool has taken its name.
@@ -141,7 +161,7 @@ pub(crate) struct Tool {
     pub(crate) spec: Arc<ToolSpec>,
     pub(crate) for_model: String,
     version: Version,
-    input: jsonschema::Validator,
+    input: Validator,
 }
 
 impl Tool {
@@ -174,24 +194,6 @@ impl Tool {
     }
 }
 
-/// The first few ways in which an object does not fit, with none of its values.
-pub(crate) fn misfits(schema: &jsonschema::Validator, object: &Value) -> Option<String> {
-    let describe = |error: jsonschema::ValidationError<'_>| match error.instance_path().as_str() {
-        "" => error.masked_with("the object").to_string(),
-        path => error.masked_with(format!("`{path}`")).to_string(),
-    };
-    let problems: Vec<String> = schema.iter_errors(object).take(5).map(describe).collect();
-    (!problems.is_empty()).then(|| problems.join("; "))
-}
-
-/// What is wrong with a tool's input schema, and the JSON pointer to where.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct SchemaError {
-    pub pointer: String,
-    pub message: String,
-}
-
 /// Whether `schema` can describe a tool's arguments, or a run's output. A misspelt name here would leave an argument unchecked.
 pub fn check_input_schema(schema: &Map<String, Value>) -> Result<(), SchemaError> {
     const KEYWORDS: [&str; 3] = ["properties", "required", "additionalProperties"];
@@ -218,21 +220,4 @@ pub fn check_input_schema(schema: &Map<String, Value>) -> Result<(), SchemaError
 /// As `check_input_schema`, for one that an MCP server gives and no admin can mend.
 pub fn check_listed_schema(schema: &Map<String, Value>) -> Result<(), SchemaError> {
     validator(schema).map(drop)
-}
-
-pub(crate) fn validator(schema: &Map<String, Value>) -> Result<jsonschema::Validator, SchemaError> {
-    let whole = |message: &str| SchemaError { pointer: String::new(), message: message.into() };
-    if schema.get("type").and_then(Value::as_str) != Some("object") {
-        return Err(whole("the schema must have `type: object`"));
-    }
-    remit_domain::schema::written_out(schema).map_err(|error| whole(&error.0))?;
-    let patterns = jsonschema::PatternOptions::fancy_regex().size_limit(1 << 20).backtrack_limit(100_000);
-    jsonschema::options().with_pattern_options(patterns).build(&Value::Object(schema.clone())).map_err(|error| {
-        let pointer = error.instance_path().as_str().to_owned();
-        let message = match pointer.ends_with("/type") {
-            true => "a type in JSON Schema is string, integer, number, boolean, array, object or null".into(),
-            false => format!("not valid in JSON Schema: {error}"),
-        };
-        SchemaError { pointer, message }
-    })
 }

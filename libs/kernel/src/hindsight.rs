@@ -1,6 +1,6 @@
 //! Looks back into a whole journal: at what a model was shown, and for what was said.
 
-use remit_domain::{Entry, Event, Label, Provenance, Seq, Session};
+use remit_domain::{Entry, Event, Label, Provenance, Purpose, Seq, Session};
 
 use crate::{Prompt, context::Frame, journal::State};
 
@@ -18,6 +18,11 @@ impl Hindsight {
     pub fn prompt(&self, call: &Entry) -> Option<(Prompt, bool)> {
         let (Event::ModelCall { framing, .. }, transcript) = (&call.event, &self.0.transcript) else { return None };
         let own = call.content.as_ref().and_then(|content| content.frame.as_ref());
+        if matches!(call.event, Event::ModelCall { purpose: Purpose::Guest, .. }) {
+            let prompt = self.0.active.as_ref()?.guest.prompt.with(own.map(|own| &**own)).read(framing.tool_use);
+            let is_known = prompt.is_some();
+            return Some((prompt.unwrap_or_default().into_prompt(false), is_known));
+        }
         let frame = if framing.has_frame { own } else { transcript.frame.as_ref() };
         let frame: Option<Frame> = frame.and_then(|text| serde_json::from_str(text).ok());
         let (admits, through) =

@@ -7,6 +7,7 @@ mod bookmark;
 mod catalog;
 mod context;
 mod gate;
+mod guest_prompt;
 mod hindsight;
 mod journal;
 mod overrides;
@@ -16,13 +17,14 @@ mod simulation;
 mod turn;
 
 pub use bookmark::{Bookmark, JournalRow, Refusal};
-pub use catalog::{Catalog, CatalogError, SchemaError, check_input_schema, check_listed_schema};
+pub use catalog::{Catalog, CatalogError, check_input_schema, check_listed_schema};
 pub use gate::{
-    Act, ConnectAct, Embedder, Explanation, Gate, HookAct, ModelAct, Permit, Rehearsal, Replayer, Reversal, Sending,
-    ServiceAct, ToolAct, WorkspaceAct,
+    Act, ConnectAct, Embedder, Explanation, Gate, GuestAct, HookAct, ModelAct, Permit, Rehearsal, Replayer, Reversal,
+    Sending, ServiceAct, ToolAct, WorkspaceAct,
 };
+pub use guest_prompt::{GuestMessage, GuestPrompt, GuestTool};
 pub use hindsight::Hindsight;
-pub use journal::{Journal, Snapshot};
+pub use journal::{Difference, Journal, Petition, Replay, Response, Snapshot};
 pub use overrides::Overrides;
 pub use prompt::{Message, Prompt};
 pub use turn::{Progress, Record, Then, Turn};

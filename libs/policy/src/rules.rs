@@ -27,6 +27,8 @@ const BUILT_IN: [(&str, &str); 2] = [
 const WORKSPACE: &str = "permit (principal, action, resource);";
 const SHELL: &str =
     r#"permit (principal, action, resource) when { ["reads", "writes"].contains(context.command.class) };"#;
+const GUEST_ACTION: &str =
+    r#"permit (principal, action, resource) unless { ["execute", "delete", "fetch"].contains(context.args.kind) };"#;
 
 /// A tenant's rules, ready to decide.
 #[derive(Debug)]
@@ -109,9 +111,13 @@ impl Policies {
             }
             let is_shell = tool.built_in() == Some(BuiltIn::Shell);
             if tool.is(BuiltIn::keeps_label) && tool.effect == ToolEffect::Write {
-                let name = if tool.in_workspace() { "built-in:workspace" } else { "built-in:harness" };
-                let rule = Policy::parse(Some(PolicyId::new(name)), if is_shell { SHELL } else { WORKSPACE });
-                let rule = rule.map_err(PolicyError::internal)?;
+                let (name, text) = match tool.built_in() {
+                    Some(BuiltIn::Shell) => ("built-in:workspace", SHELL),
+                    Some(BuiltIn::GuestAction) => ("built-in:workspace", GUEST_ACTION),
+                    _ if tool.in_workspace() => ("built-in:workspace", WORKSPACE),
+                    _ => ("built-in:harness", WORKSPACE),
+                };
+                let rule = Policy::parse(Some(PolicyId::new(name)), text).map_err(PolicyError::internal)?;
                 tenant.add(&rule, &Attributes::of(&rule)?)?;
             }
             Ok((

@@ -1,8 +1,8 @@
 //! A record, with today's names for its principals.
 
 use remit_domain::{
-    Actor, Directory, Extent, Money, PrincipalId, RecordId, Rule, RunId, SessionId, TenantId, Timestamp, TraceId,
-    Usage, hex, names,
+    Action, Actor, BuiltIn, Directory, Extent, Money, PrincipalId, RecordId, Rule, RunId, SessionId, TenantId,
+    Timestamp, TraceId, Usage, hex, names,
 };
 use remit_wire::{
     Corrupt, Message, Wire, optional_id,
@@ -25,6 +25,9 @@ pub struct Event {
     /// When it entered the log. This never goes back.
     pub logged_at: Timestamp,
     pub action: String,
+    /// For what a run does: `enforced` if Remit did it or refused it, and `reported` if there is only an outside
+    /// harness's word for it.
+    pub assurance: Option<&'static str>,
     pub actor: Option<String>,
     pub actor_id: Option<PrincipalId>,
     /// The app or peer that acted for the actor.
@@ -80,7 +83,14 @@ impl Event {
         let named = |text: String| named(directory, text);
         let person = |id: &Vec<u8>| Ok(names::principal(directory, remit_wire::id(id)?));
         let (tool, tool_version) = record.tool.map(|tool| (tool.name, tool.version)).unzip();
+        let is_leave = (tool.as_deref(), tool_version) == (Some(BuiltIn::GuestAction.as_str()), Some(0));
+        let assurance = match record.action.parse() {
+            Ok(Action::GuestReport) => Some("reported"),
+            Ok(action) if Action::is_of_an_entry(action) => Some(if is_leave { "reported" } else { "enforced" }),
+            _ => None,
+        };
         Ok(Self {
+            assurance,
             tenant: remit_wire::id(&record.tenant)?,
             index: item.index,
             id: remit_wire::id(&record.id)?,

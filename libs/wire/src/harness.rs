@@ -18,15 +18,18 @@ impl Wire for Note {
             Self::Checks { answer, calls } => (answer, calls),
             Self::Shortening { through, keep } => (through, keep),
             Self::Summary { through } => (through, 0),
-            Self::Todos | Self::Decision | Self::Plan | Self::Notification | Self::Guidance | Self::Reminder(_) => {
-                (0, 0)
-            }
+            _ => (0, 0),
+        };
+        let (word, failed) = match *self {
+            Self::Call(caller) => (caller.to_string(), false),
+            Self::Reported { kind, failed } => (kind.to_string(), failed),
+            _ => Default::default(),
         };
         let reminder = if let Self::Reminder(reminder) = self { reminder.to_string() } else { String::new() };
-        proto::Note { kind: self.kind().to_string(), reminder, entry, count }
+        proto::Note { kind: self.kind().to_string(), reminder, entry, count, word, failed }
     }
 
-    fn from_proto(proto::Note { kind, reminder, entry, count }: proto::Note) -> Result<Self, Corrupt> {
+    fn from_proto(proto::Note { kind, reminder, entry, count, word, failed }: proto::Note) -> Result<Self, Corrupt> {
         Ok(match kind.parse()? {
             EntryKind::Todos => Self::Todos,
             EntryKind::Decision => Self::Decision,
@@ -37,6 +40,11 @@ impl Wire for Note {
             EntryKind::Checks => Self::Checks { answer: entry, calls: count },
             EntryKind::Shortening => Self::Shortening { through: entry, keep: count },
             EntryKind::Summary => Self::Summary { through: entry },
+            EntryKind::Step => Self::Step,
+            EntryKind::Call => Self::Call(word.parse()?),
+            EntryKind::Reported => Self::Reported { kind: word.parse()?, failed },
+            EntryKind::Draft => Self::Draft,
+            EntryKind::Output => Self::Output,
             _ => return Err(Corrupt::Missing("kind of note")),
         })
     }

@@ -32,6 +32,7 @@ mod overload;
 mod policy;
 mod questions;
 mod reference;
+mod replay;
 mod routes;
 mod runs;
 mod schedules;
@@ -70,7 +71,7 @@ pub use crate::{
     auth::dev,
     documents::extract,
     examine::examine,
-    manifest::{read_document, schema as manifest_schema, write_document},
+    manifest::{read_document, read_graphs, schema as manifest_schema, write_document},
     routes::openapi,
 };
 

@@ -24,7 +24,7 @@ use utoipa::{
 use crate::{
     a2a, approvals, audit, auth, callbacks, calls, credentials, definitions, documents, doors, entries, events, files,
     grants, health, http::Problem, identity, lifecycle, manifest, mcp_servers, memories, policy, questions, reference,
-    runs, schedules, scim, scopes, sessions, skills, stops, usage, webhooks,
+    replay, runs, schedules, scim, scopes, sessions, skills, stops, usage, webhooks,
 };
 
 macro_rules! routes {
@@ -126,6 +126,7 @@ routes! {
         doors::run_once,
         runs::get_run,
         runs::cancel_run,
+        replay::replay_run,
         calls::list_calls,
         calls::supply_result,
         entries::list_entries,

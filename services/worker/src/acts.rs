@@ -2,9 +2,9 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use remit_adapters::{Desk, Knock};
+use remit_adapters::{Asking, Desk, Knock};
 use remit_domain::{Address, AuditEvent, Report, Seq};
-use remit_kernel::Act;
+use remit_kernel::{Act, Petition, Response};
 use remit_platform::{clock, telemetry, trace::Place};
 use remit_store::{Ticket, Toolkit};
 use remit_wire::{Delta, Live};
@@ -22,21 +22,25 @@ pub(crate) struct Acts {
     tasks: JoinSet<(Seq, Report)>,
     flying: HashMap<Seq, Flight>,
     desk: Arc<Desk>,
-    knocks: (mpsc::UnboundedSender<Knock>, mpsc::UnboundedReceiver<Knock>),
+    asking: (mpsc::UnboundedSender<Asking>, mpsc::UnboundedReceiver<Asking>),
     /// The commands that wait to hear about a connection, by the number of their knock.
     at_the_gate: HashMap<u64, oneshot::Sender<Ticket>>,
     knocked: u64,
+    /// What a guest waits for, by the number of its petition.
+    petitioned: HashMap<u64, oneshot::Sender<Response>>,
 }
 
 pub(crate) enum News {
     Report(Seq, Report),
     Knock(u64, Seq, Address),
+    Petition(u64, Seq, Petition),
 }
 
 impl Default for Acts {
     fn default() -> Self {
-        let (knocks, (tasks, flying, at_the_gate, knocked)) = (mpsc::unbounded_channel(), Default::default());
-        Self { tasks, flying, desk: Arc::new(Desk::new(knocks.0.clone())), knocks, at_the_gate, knocked }
+        let (asking, (tasks, flying, at_the_gate, knocked, petitioned)) =
+            (mpsc::unbounded_channel(), Default::default());
+        Self { tasks, flying, desk: Arc::new(Desk::new(asking.0.clone())), asking, at_the_gate, knocked, petitioned }
     }
 }
 
@@ -84,19 +88,29 @@ impl Acts {
         self.at_the_gate.retain(|knock, _| is_undecided(*knock));
     }
 
+    pub(crate) fn respond(&mut self, responses: Vec<(u64, Response)>) {
+        for (number, response) in responses {
+            drop(self.petitioned.remove(&number).map(|guest| guest.send(response)));
+        }
+        self.petitioned.retain(|_, guest| !guest.is_closed());
+    }
+
     /// Nothing that a run has left running outlasts it.
     pub(crate) fn clear_desk(&mut self) {
-        self.desk = Arc::new(Desk::new(self.knocks.0.clone()));
+        self.desk = Arc::new(Desk::new(self.asking.0.clone()));
     }
 
     pub(crate) fn all_repeatable(&self) -> bool {
         self.flying.values().all(|flight| flight.repeatable)
     }
 
-    /// Waits for the next report or knock; for ever, if nothing is in flight. An error is an adapter's panic.
+    /// Waits for the next report, knock or petition; for ever, if nothing is in flight. An error is an adapter's panic.
     pub(crate) async fn next(&mut self) -> Result<News, JoinError> {
         loop {
             tokio::select! {
+                // What a guest has reported comes before its end.
+                biased;
+                Some(asking) = self.asking.1.recv() => return Ok(self.note(asking)),
                 Some(ended) = self.tasks.join_next() => match ended {
                     Err(error) if error.is_cancelled() => {}
                     ended => {
@@ -105,11 +119,20 @@ impl Acts {
                         return Ok(News::Report(intent, report));
                     }
                 },
-                Some(Knock { intent, address, answer }) = self.knocks.1.recv() => {
-                    self.knocked += 1;
-                    self.at_the_gate.insert(self.knocked, answer);
-                    return Ok(News::Knock(self.knocked, intent, address));
-                }
+            }
+        }
+    }
+
+    fn note(&mut self, asking: Asking) -> News {
+        match asking {
+            Asking::Knock(Knock { intent, address, answer }) => {
+                self.knocked += 1;
+                self.at_the_gate.insert(self.knocked, answer);
+                News::Knock(self.knocked, intent, address)
+            }
+            Asking::Petition { intent, number, petition, answer } => {
+                self.petitioned.insert(number, answer);
+                News::Petition(number, intent, petition)
             }
         }
     }

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Result, bail};
 use futures_util::FutureExt;
-use remit_domain::{AuditEvent, BuiltIn, Event, RunStatus, Scope, Seq, Session, SkillStatus, TenantId};
+use remit_domain::{AuditEvent, Event, RunStatus, Scope, Seq, Session, SkillStatus, TenantId};
 use remit_kernel::{Gate, Journal, Then, Turn};
 use remit_platform::clock::now;
 use remit_store::{Commit, Hold, Lease, SkillRow, Toolkit, patiently};
@@ -24,6 +24,8 @@ use crate::{
 };
 
 const LOST: &str = "the lease is lost";
+/// A guest can work for long without a commit, which is what would show a stop or a change of rights.
+const GUEST_RECHECK: Duration = Duration::from_secs(5);
 
 pub(crate) async fn session(worker: Arc<Worker>, lease: Lease) {
     let session = lease.hold().session;
@@ -77,6 +79,7 @@ impl Driver {
                     tokio::select! {
                         news = self.acts.next() => self.hear(news?),
                         () = self.signals.mail.notified() => self.catch_up().await?,
+                        () = tokio::time::sleep(GUEST_RECHECK), if self.journal.has_guest() => self.catch_up().await?,
                         () = self.signals.lost.cancelled() => bail!(LOST),
                         () = self.worker.stop.cancelled() => {}
                         () = tokio::time::sleep(quiet_for.unwrap_or(Duration::MAX)) => {}
@@ -95,7 +98,7 @@ impl Driver {
         let settled =
             gives_back || ends_run || matches!(turn.then(), Some(Then::Work(at)) if at.status == RunStatus::Waiting);
         let mails_subagents = turn.records().iter().any(|record| match &record.entry.event {
-            Event::ToolResult { tool: Some(tool), outlay: None, .. } => tool.is(BuiltIn::SpawnAgent),
+            Event::ToolResult { tool: Some(tool), outlay: None, .. } => tool.spawns(),
             event => event.subagent().is_some(),
         });
         let asked_at = Instant::now();
@@ -131,6 +134,7 @@ impl Driver {
             self.acts.start(self.worker.clone(), self.toolkit.clone(), ticket, event);
         }
         self.acts.turn_away(|knock| self.journal.is_undecided(knock));
+        self.acts.respond(self.journal.responses());
         Ok(if gives_back { After::Leave } else { After::Wait })
     }
 
@@ -225,6 +229,7 @@ impl Driver {
         match news {
             News::Report(intent, report) => self.journal.record(intent, report, now()),
             News::Knock(number, intent, address) => self.journal.knock(number, intent, address),
+            News::Petition(number, guest, petition) => self.journal.petition(number, guest, petition, now()),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod client;
 mod command;
 mod company;
+mod engines;
 mod mcp_server;
 mod monitor;
 mod provider;
@@ -13,6 +14,7 @@ mod tap;
 pub use client::*;
 pub use command::*;
 pub use company::*;
+pub use engines::*;
 pub use mcp_server::*;
 pub use provider::*;
 pub use remit_scripted::{Answer, Latch, Reply, Step};

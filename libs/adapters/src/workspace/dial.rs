@@ -11,11 +11,11 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 
-use crate::Knock;
+use crate::{Asking, Knock};
 
 pub(super) struct Gated {
     pub(super) intent: Seq,
-    pub(super) knocks: mpsc::UnboundedSender<Knock>,
+    pub(super) knocks: mpsc::UnboundedSender<Asking>,
     pub(super) egress: Egress,
     pub(super) public: Egress,
 }
@@ -25,7 +25,7 @@ impl Dial for Gated {
         Box::pin(async move {
             let (address, (answer, ticket)) =
                 (Address::new(&host, port).ok_or("that is not a host's name")?, oneshot::channel());
-            drop(self.knocks.send(Knock { intent: self.intent, address, answer }));
+            drop(self.knocks.send(Asking::Knock(Knock { intent: self.intent, address, answer })));
             let ticket =
                 ticket.await.map_err(|_| "it is not among the scope's `hosts`, or the command is no longer allowed")?;
             let Act::Connect(act) = ticket.act() else { return Err("its ticket is for something else".into()) };

@@ -2,6 +2,7 @@
 
 mod dial;
 mod guidance;
+pub(crate) mod program;
 mod saving;
 mod seats;
 mod tools;
@@ -14,7 +15,7 @@ use remit_sandbox::{Error, Sandbox};
 use remit_store::Ticket;
 
 pub use self::seats::Sandboxes;
-use crate::{Adapters, Desk, desk::lock, mcp::Connection};
+use crate::{Adapters, Desk, desk::lock, guest, mcp::Connection};
 
 /// One worker's copy.
 pub(crate) struct Workspace {
@@ -70,7 +71,13 @@ impl Adapters {
                 }
             };
             laden.text = format!("{notes}{}", laden.text).into();
+            if wanted.is_scratch {
+                return Ok(ToolReport::Laden(Box::new(laden)));
+            }
             let change = self.save(ticket, &mut workspace.sandbox).await?;
+            if act.guest.is_some() {
+                laden.baggage.files = guest::outputs(&change, &mut workspace.sandbox).await?;
+            }
             workspace.guides.follow(&change);
             if wanted.reads_guidance {
                 laden.baggage.guidance = workspace.guides.news(act, &mut workspace.sandbox).await?;
@@ -80,6 +87,7 @@ impl Adapters {
             Ok(ToolReport::Laden(Box::new(laden)))
         };
         match outcome.await {
+            Ok(report) if wanted.is_scratch => report,
             Ok(report) => {
                 workspace.open_call = matches!(report, ToolReport::Asks(_)).then_some(act.call);
                 *lock(&desk.workspace) = Some(workspace);
@@ -99,6 +107,9 @@ impl Adapters {
         wanted: &WorkspaceAct,
         desk: &Desk,
     ) -> Result<Workspace, Error> {
+        if wanted.is_scratch {
+            return self.empty_workspace(ticket.tenant()).await;
+        }
         let kept = lock(&desk.workspace)
             .take()
             .filter(|kept| kept.after == wanted.after && kept.open_call.is_none_or(|open| open == call));

@@ -9,8 +9,8 @@ use remit_sandbox::{Dial, End, Error, Ran, Sandbox};
 use remit_store::{StoredFile, Ticket};
 use serde_json::Value;
 
-use super::dial::Gated;
-use crate::{Adapters, Desk, results};
+use super::{dial::Gated, program};
+use crate::{Adapters, Desk, guest, results};
 
 const COMMAND_SECONDS: u64 = 120;
 
@@ -50,7 +50,7 @@ impl Adapters {
                 format!("It runs as job {}.", sandbox.start_job(text("command"), timeout, read_only).await?)
             }
             Some(BuiltIn::Shell) => {
-                let (egress, public, knocks) = (self.egress.clone(), self.public.clone(), desk.knocks.clone());
+                let (egress, public, knocks) = (self.egress.clone(), self.public.clone(), desk.asking.clone());
                 let dial = act
                     .tool
                     .external
@@ -58,6 +58,14 @@ impl Adapters {
                 return Ok(ran(sandbox
                     .run(text("command"), seconds("timeout_seconds", COMMAND_SECONDS), read_only, dial)
                     .await?));
+            }
+            Some(BuiltIn::RunScript) => {
+                let script = act.script.as_deref().ok_or(Error::Refused("The node has no script.".into()))?;
+                return program::run_script(sandbox, script, &argument("state").to_string(), read_only).await;
+            }
+            Some(BuiltIn::RunGuest) => {
+                let guest = act.guest.as_ref().ok_or(Error::Refused("The agent has no `guest`.".into()))?;
+                return guest::run(guest, guest::Line::new(ticket.intent(), desk), sandbox, read_only).await;
             }
             Some(BuiltIn::Job) => {
                 let job = count("job").and_then(|job| job.try_into().ok()).unwrap_or(u32::MAX);

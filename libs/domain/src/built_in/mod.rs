@@ -4,7 +4,7 @@ mod signature;
 
 use serde_json::json;
 
-use crate::{Permission, ToolEffect, ToolSpec, Versioned};
+use crate::{Permission, Retry, ToolEffect, ToolSpec, Versioned};
 
 words! {
     /// A tool that needs no definition.
@@ -37,6 +37,13 @@ words! {
         SearchHistory = "search_history",
         ReadResult = "read_result",
         FindTools = "find_tools",
+        /// Only engines call the rest.
+        RunAgent = "run_agent",
+        RunScript = "run_script",
+        RequestApproval = "request_approval",
+        ReadTranscript = "read_transcript",
+        RunGuest = "run_guest",
+        GuestAction = "guest_action",
     }
 }
 
@@ -52,7 +59,17 @@ impl BuiltIn {
 
     pub fn in_workspace(self) -> bool {
         use BuiltIn::*;
-        matches!(self, Read | Write | Edit | List | Search | Shell | Job | ShareFile)
+        matches!(self, Read | Write | Edit | List | Search | Shell | Job | ShareFile | RunScript | RunGuest)
+    }
+
+    pub fn is_for_engines(self) -> bool {
+        use BuiltIn::*;
+        matches!(self, RunAgent | RunScript | RequestApproval | ReadTranscript | RunGuest | GuestAction)
+    }
+
+    /// It starts a sub-agent.
+    pub fn spawns(self) -> bool {
+        matches!(self, Self::SpawnAgent | Self::RunAgent)
     }
 
     /// It reads or changes Remit's own rows. A change commits with the call's result.
@@ -66,7 +83,7 @@ impl BuiltIn {
 
     /// Whatever it writes keeps the label of its call.
     pub fn keeps_label(self) -> bool {
-        self.in_workspace() || matches!(self, Self::Remember | Self::Schedule | Self::CancelSchedule)
+        self.in_workspace() || self.lingers() || self == Self::GuestAction
     }
 
     /// It changes what models are told in later runs, or later sessions.
@@ -92,13 +109,15 @@ impl BuiltIn {
         if !self.is_reserved() {
             input["additionalProperties"] = false.into();
         }
-        let writes = matches!(self, Self::Write | Self::Edit | Self::Shell | Self::Forget) || self.lingers();
+        let is_program = matches!(self, Self::Shell | Self::RunScript | Self::RunGuest | Self::GuestAction);
+        let writes = matches!(self, Self::Write | Self::Edit | Self::Forget) || is_program || self.lingers();
         let effect = if writes { ToolEffect::Write } else { ToolEffect::Read };
         Some(ToolSpec {
             description: description.into(),
             external: self == Self::WebFetch,
-            // Each command needs what its class needs.
-            permission: (self == Self::Shell).then_some(Permission::Read),
+            // Each command needs what its class needs. The other programs get a workspace that they can only read.
+            permission: is_program.then_some(Permission::Read),
+            retry: (self == Self::RunGuest).then_some(Retry::Never),
             ..ToolSpec::bare(self.as_str().parse().ok()?, effect, input.as_object()?.clone())
         })
     }

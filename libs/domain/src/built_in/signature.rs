@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{BuiltIn, MemoryKind, limits};
+use crate::{ActionKind, BuiltIn, MemoryKind, limits};
 
 impl BuiltIn {
     pub(super) fn signature(self) -> (&'static str, Value, &'static [&'static str]) {
@@ -12,6 +12,8 @@ impl BuiltIn {
         let seconds = |least: u32| json!({"type": "integer", "minimum": least, "maximum": limits::COMMAND_SECONDS});
         let words = |most: usize, description: &str| json!({"type": "string", "minLength": 1, "maxLength": most, "description": description});
         let (line, note) = (limits::DETAIL_BYTES, limits::NOTE_CHARACTERS);
+        let of_node =
+            || json!({"node": text("Its name."), "state": {"type": "object", "description": "What it reads."}});
         match self {
             Self::SearchDocuments => (
                 "Find the documents that have all of some words. Returns the best, each with its id and a passage.",
@@ -146,6 +148,24 @@ impl BuiltIn {
                 "You have more tools than are shown. Search them by what you want to do; those that are found can then be called.",
                 json!({"query": text("A few words.")}),
                 &["query"],
+            ),
+            Self::RunAgent => ("Run a graph's agent node.", of_node(), &["node", "state"]),
+            Self::RunScript => ("Run a graph's script.", of_node(), &["node", "state"]),
+            Self::RequestApproval => {
+                let mut properties = of_node();
+                properties["question"] = text("For the approver.");
+                ("Ask for a graph's approval.", properties, &["node", "question", "state"])
+            }
+            Self::ReadTranscript => ("Read the conversation so far, for a graph.", json!({}), &[]),
+            Self::RunGuest => (
+                "Start an outside harness in the sandbox.",
+                json!({"program": text("Its preset, or the first word of its command."), "has_workspace": flag("If not, it starts clean.")}),
+                &["program", "has_workspace"],
+            ),
+            Self::GuestAction => (
+                "Let an outside harness use a tool of its own.",
+                json!({"kind": {"type": "string", "enum": ActionKind::WORDS}, "title": text("In its words."), "input": text("As JSON.")}),
+                &["kind", "title", "input"],
             ),
         }
     }

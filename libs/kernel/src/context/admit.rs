@@ -21,6 +21,8 @@ pub(crate) struct Context {
     pub(crate) is_compacted: bool,
     /// Where the run's latest turn joined: its last reply, or else its input. No model has read what follows that.
     pub(super) latest: Option<Seq>,
+    /// The run's own input, and the messages that steer it.
+    pub(super) tasks: Vec<Seq>,
 }
 
 pub(super) struct Line {
@@ -52,8 +54,15 @@ impl Transcript {
         let applies = |it: &&Shortening| through.is_none() && it.through > from && admits(&it.provenance.label);
         let shortenings = Vec::from_iter(self.shortenings.iter().filter(applies));
         let (has_summary, is_compacted) = (summary.is_some(), summary.is_some() || !shortenings.is_empty());
-        let mut context =
-            Context { lines: Vec::new(), pictures: Vec::new(), read, has_summary, is_compacted, latest: None };
+        let mut context = Context {
+            lines: Vec::new(),
+            pictures: Vec::new(),
+            read,
+            has_summary,
+            is_compacted,
+            latest: None,
+            tasks: Vec::new(),
+        };
         shortenings.iter().for_each(|shortening| context.read.absorb(&shortening.provenance));
         if let Some(summary) = summary {
             context.read.absorb(&summary.provenance);
@@ -94,6 +103,7 @@ impl Admission<'_> {
         if item.run == self.run && (self.context.latest.is_none() || matches!(item.said, Said::Assistant(..))) {
             self.context.latest = Some(joined);
         }
+        self.context.tasks.extend((item.run == self.run && matches!(item.said, Said::User(..))).then_some(item.seq));
         let line = |message| Line { message, seq: item.seq, joined };
         let lines: Vec<Line> = match (&item.said, self.lets_in(&item.provenance)) {
             (Said::User(author, text), true) => vec![line(Message::User(*author, text.clone()))],

@@ -9,6 +9,7 @@ mod compaction;
 mod frame;
 mod gauge;
 mod pins;
+mod retell;
 mod search;
 mod summary;
 mod transcript;

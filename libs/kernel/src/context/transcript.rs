@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use remit_domain::{
-    BuiltIn, CallId, CallRequest, Entry, Event, Failure, FileRef, FileRole, Label, Note, Outcome, PrincipalId,
-    Provenance, Reasoning, RunId, Seq, Subject, Text, ToolRef, Visit, is_plain_name, json,
+    BuiltIn, CallId, CallRequest, Caller, Entry, Event, Failure, FileRef, FileRole, Label, Note, Outcome, PrincipalId,
+    Provenance, Purpose, Reasoning, RunId, Seq, Subject, Text, ToolRef, Visit, is_plain_name, json,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -32,6 +32,8 @@ pub(crate) struct Transcript {
     pruned: Seq,
     /// The end of the last run that failed. A picture that a provider refuses must not end every later run too.
     pub(super) last_failure: Seq,
+    /// The latest model call is a guest's, which has a conversation of its own.
+    is_guests: bool,
     pub(crate) pins: Pins,
     pub(crate) gauge: Gauge,
     /// That of the latest model call, unless it has been erased.
@@ -128,6 +130,12 @@ impl Transcript {
     }
 
     pub(crate) fn apply(&mut self, entry: &Entry) {
+        if let Event::ModelCall { purpose, .. } = entry.event {
+            self.is_guests = purpose == Purpose::Guest;
+        }
+        if self.is_guests && matches!(entry.event, Event::ModelCall { .. } | Event::ModelReply { .. }) {
+            return;
+        }
         self.pins.apply(entry);
         self.gauge.apply(entry);
         match &entry.event {
@@ -136,7 +144,7 @@ impl Transcript {
                 self.keep_files(entry);
             }
             Event::ModelCall { framing, .. } => {
-                self.items.extend(self.unheard.drain(..).map(|item| Item { joined: entry.seq, ..item }));
+                self.hear_the_rest(entry.seq);
                 self.direction = entry.direction().and_then(|_| Item::user(entry));
                 self.summarized =
                     self.summary(&|label| entry.provenance.label.includes(label)).map_or(0, |it| it.through);
@@ -182,6 +190,10 @@ impl Transcript {
         }
     }
 
+    fn hear_the_rest(&mut self, at: Seq) {
+        self.items.extend(self.unheard.drain(..).map(|item| Item { joined: at, ..item }));
+    }
+
     /// One that has been erased stands for nothing.
     fn take_note(&mut self, note: Note, entry: &Entry) {
         let (Some(text), provenance) = (entry.text().cloned(), entry.provenance.clone()) else { return };
@@ -198,7 +210,28 @@ impl Transcript {
             Note::Summary { through } => {
                 self.summaries.push(Summary { through, provenance, is_tentative: text.contains(GAP), text })
             }
+            Note::Call(Caller::Launch) => self.hear_the_rest(entry.seq),
+            Note::Step
+                if self.items.last().iter().flat_map(|last| last.exchanges()).all(|one| one.result.is_some()) =>
+            {
+                self.hear_the_rest(entry.seq);
+            }
+            // Whatever engine comes next must know what has been done.
+            Note::Call(Caller::Guest) => {
+                let exchanges = exchanges(entry, |id, request| self.sendable(id, request));
+                self.items.push(Item::new(entry, Said::Assistant(text, exchanges, None)));
+            }
+            // A graph that converses may answer with its model's last reply.
+            Note::Output => {
+                let is_said = |last: &Item| {
+                    last.run == entry.run && matches!(&last.said, Said::Assistant(said, ..) if *said == text)
+                };
+                if !self.items.iter().rfind(|item| matches!(item.said, Said::Assistant(..))).is_some_and(is_said) {
+                    self.items.push(Item::new(entry, Said::Assistant(text, Vec::new(), None)));
+                }
+            }
             Note::Todos | Note::Decision | Note::Plan | Note::Notification => {}
+            Note::Step | Note::Call(Caller::Node | Caller::Permission) | Note::Reported { .. } | Note::Draft => {}
         }
     }
 
@@ -209,7 +242,8 @@ impl Transcript {
     }
 
     fn open_exchange(&mut self, call: CallId) -> Option<&mut Exchange> {
-        self.items.last_mut()?.exchanges_mut().iter_mut().find(|exchange| exchange.id == call)
+        let since = self.items.iter_mut().rev().take_while(|item| item.joined >= call.asked_in);
+        since.flat_map(Item::exchanges_mut).find(|exchange| exchange.id == call)
     }
 
     pub(crate) fn files(&self, admits: impl Fn(&Label) -> bool) -> impl Iterator<Item = &Kept> {

@@ -53,7 +53,7 @@ impl Passage<'_> {
         }
     }
 
-    fn instructions(&self, tools: &[Arc<ToolSpec>]) -> String {
+    pub(super) fn instructions(&self, tools: &[Arc<ToolSpec>]) -> String {
         let has = |wanted| tools.iter().any(|tool| tool.built_in() == Some(wanted));
         let primer =
             PRIMER.iter().filter(|(tool, _)| self.agent.has(Part::Primer) && has(*tool)).map(|(_, words)| *words);

@@ -1,6 +1,7 @@
 //! The one gate that every effect passes. Nothing outside this module can make a [`Permit`].
 
 mod consent;
+mod guest;
 mod hook;
 mod hosts;
 mod instructions;
@@ -22,9 +23,9 @@ use std::{
 };
 
 use remit_domain::{
-    AccessEpoch, Actor, AgentSpec, BuiltIn, Clearance, Directory, DocumentId, Failure, Label, Party, Rights, RunId,
-    Scope, ScopeName, ScopeSettings, Session, Shortfall, SkillCard, Source, StopTarget, Timestamp, ToolSpec, Trust,
-    Version,
+    AccessEpoch, Actor, AgentSpec, BuiltIn, Caller, Clearance, Directory, DocumentId, EngineKind, Failure, Label,
+    NodeSpec, Party, Provenance, Rights, RunId, Scope, ScopeName, ScopeSettings, Session, Shortfall, SkillCard, Source,
+    StopTarget, Timestamp, ToolSpec, Trust, Version,
 };
 
 pub(crate) use self::{
@@ -33,12 +34,18 @@ pub(crate) use self::{
     tool::{Judgement, Past, ToolVerdict},
 };
 pub use self::{
-    permit::{Act, ConnectAct, Embedder, HookAct, ModelAct, Permit, Sending, ServiceAct, ToolAct, WorkspaceAct},
+    permit::{
+        Act, ConnectAct, Embedder, GuestAct, HookAct, ModelAct, Permit, Sending, ServiceAct, ToolAct, WorkspaceAct,
+    },
     rehearsal::Rehearsal,
     replay::{Replayer, Reversal},
     weigh::Explanation,
 };
-use crate::{Catalog, Overrides, catalog::Tool, journal::Run};
+use crate::{
+    Catalog, Overrides,
+    catalog::Tool,
+    journal::{Call, Maker, Run},
+};
 
 /// A session's audience, and its tenant's catalog, directory and overrides, as they stood in one access epoch.
 pub struct Gate {
@@ -130,6 +137,15 @@ impl Gate {
 
     pub fn needs_sandbox(&self) -> bool {
         self.catalog.needs_sandbox(&self.session.agent)
+            || self
+                .catalog
+                .current_agent(&self.session.agent)
+                .is_some_and(|(_, agent)| self.engine_of(agent).has_guest())
+    }
+
+    /// For a run that starts now.
+    pub(crate) fn engine_of(&self, agent: &AgentSpec) -> EngineKind {
+        self.session.brief.iter().fold(self.settings.engine_of(agent), |engine, brief| brief.engine(engine))
     }
 
     pub(crate) fn knows(&self, document: DocumentId) -> bool {
@@ -149,7 +165,10 @@ impl Gate {
         let work_out = |gate: &Self| {
             let undefined = || Halt(Failure::Undefined, format!("The agent `{}` is not defined.", gate.session.agent));
             let agent = gate.catalog.agent(&gate.session.agent, run.agent_version).ok_or_else(undefined)?;
-            gate.standing(run.id, agent, run.actor, &run.steered_by, now).map(Arc::new)
+            // A part of an agent counts as being on that agent's engine.
+            let is_part = gate.session.brief.as_ref().is_some_and(|brief| brief.node.is_some() || brief.role.is_some());
+            gate.standing(run.id, (agent, (!is_part).then_some(run.engine_kind)), run.actor, &run.steered_by, now)
+                .map(Arc::new)
         };
         let standing = self.last.take().filter(is_fresh).map_or_else(|| work_out(self), Ok)?;
         self.last = Some(standing.clone());
@@ -160,7 +179,7 @@ impl Gate {
     fn standing(
         &self,
         run: RunId,
-        agent: &AgentSpec,
+        (agent, engine): (&AgentSpec, Option<EngineKind>),
         actor: Actor,
         steered_by: &[Actor],
         now: Timestamp,
@@ -173,7 +192,7 @@ impl Gate {
         {
             return Err(Halt(Failure::Stopped, reason));
         }
-        let agent = Arc::new(self.govern(agent)?);
+        let agent = Arc::new(self.govern(agent, engine.unwrap_or_else(|| self.settings.engine_of(agent)))?);
 
         let gone =
             || Halt(Failure::AccessLost, "Whoever started or steered the run is no longer in the audience.".into());
@@ -185,7 +204,8 @@ impl Gate {
         let members = session.audience.members(&self.directory, now);
         let mut clearance =
             members.iter().chain(&steerers).fold(own, |clearance, other| clearance.shared_with(other, session));
-        if let Some(cleared_for) = self.catalog.model(&agent.model).and_then(|model| model.cleared_for.as_deref()) {
+        let model = self.catalog.model(&agent.model).filter(|_| agent.uses_its_model());
+        if let Some(cleared_for) = model.and_then(|model| model.cleared_for.as_deref()) {
             clearance = clearance.sent_to(cleared_for, rights.id(), session);
         }
         let named = self.directory.lineage(&session.scope).into_iter().map(Scope::Named);
@@ -209,20 +229,19 @@ impl Gate {
     }
 
     /// The agent as it runs here: on the session's model, under its scope's settings, and within its brief.
-    fn govern(&self, agent: &AgentSpec) -> Result<AgentSpec, Halt> {
+    fn govern(&self, agent: &AgentSpec, engine: EngineKind) -> Result<AgentSpec, Halt> {
         let mut agent = agent.clone();
         if let Some(chosen) =
             agent.fallback_models.iter_mut().find(|model| Some(&**model) == self.session.details.model.as_ref())
         {
             std::mem::swap(chosen, &mut agent.model);
         }
-        let barred =
-            |what| Halt(Failure::NotAllowed, format!("The settings of the session's scope do not allow {what}."));
-        Ok(self
-            .session
-            .brief
-            .iter()
-            .fold(self.settings.govern(&agent).map_err(barred)?, |agent, brief| brief.govern(agent)))
+        let brief = self.session.brief.iter();
+        let agent = self
+            .settings
+            .govern_on(engine, &brief.clone().fold(agent, |agent, brief| brief.cast(agent)))
+            .map_err(barred)?;
+        Ok(brief.fold(agent, |agent, brief| brief.govern(agent)))
     }
 
     fn tools(&self, agent: &AgentSpec) -> Vec<Arc<Tool>> {
@@ -244,7 +263,21 @@ impl Gate {
     }
 }
 
+fn barred(what: String) -> Halt {
+    Halt(Failure::NotAllowed, format!("The settings of the session's scope do not allow {what}."))
+}
+
 impl Passage<'_> {
+    /// The provenance of what is made from nothing that was said in the session.
+    pub(crate) fn own(&self) -> Provenance {
+        Provenance::said_in(self.gate.session.id, self.standing.rights.id())
+    }
+
+    /// The node that has made the call, if one has.
+    pub(crate) fn node_of(&self, call: &Call) -> Option<&NodeSpec> {
+        self.agent.graph.as_ref().filter(|_| call.maker == Maker::Noted(Caller::Node))?.node(&call.request.id)
+    }
+
     pub(crate) fn stopped(&self, tool: &ToolSpec) -> Option<String> {
         self.gate
             .overrides

@@ -9,6 +9,7 @@ use remit_domain::{
 
 use super::{Act, Halt, ModelAct, Passage, Past, Permit};
 use crate::{
+    Prompt,
     context::{Compaction, Context, Frame, Transcript},
     journal::Run,
 };
@@ -17,6 +18,7 @@ use crate::{
 const SUMMARIES_IN_A_ROW: u32 = 2;
 const LEAST_ROOM: usize = 1024;
 
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one, and none is kept")]
 pub(crate) enum ModelVerdict {
     /// With the entry of its intent, under the provenance of everything in the context.
     Call(Permit, Provenance, Event, Option<Content>),
@@ -47,20 +49,23 @@ impl Passage<'_> {
         intent: Seq,
     ) -> Result<ModelVerdict, Halt> {
         let (transcript, admits) = (past.transcript, |label: &Label| self.admits(label));
-        if run.steps >= self.agent.max_steps {
-            let message =
-                format!("The run reached its limit of {} steps. Raise the agent's `max_steps`.", self.agent.max_steps);
-            return Err(Halt(Failure::StepLimit, message));
+        if !self.may_step(run)? {
+            return Ok(ModelVerdict::Wait);
         }
-        match self.gate.shortfall.as_ref().filter(|shortfall| shortfall.run == run.id) {
-            Some(shortfall) if shortfall.may_pass => return Ok(ModelVerdict::Wait),
-            Some(shortfall) => return Err(Halt(Failure::Budget, shortfall.reason.clone())),
-            None if transcript.is_short_for(&admits) => return Ok(ModelVerdict::NeedOriginals),
-            None => {}
+        if transcript.is_short_for(&admits) {
+            return Ok(ModelVerdict::NeedOriginals);
         }
-        let own = || Provenance::said_in(self.gate.session.id, run.actor.principal);
-        let mut context = transcript.admit(run.id, &admits, own(), None);
+        let mut context = transcript.admit(run.id, &admits, self.own(), None);
         self.skills_label().inspect(|label| context.read.label.absorb(label));
+        if let Some(chosen_by) = &run.chosen_by {
+            let lost = || {
+                Halt(
+                    Failure::AccessLost,
+                    "Not everyone in the audience may read what the graph's route has depended on.".into(),
+                )
+            };
+            context.read.absorb(Some(chosen_by).filter(|it| admits(&it.label)).ok_or_else(lost)?);
+        }
         let model = match self.model(run, &context.read.label) {
             Err(Halt(Failure::ModelError, _)) if run.attempts.summary.is_some() => {
                 return Ok(ModelVerdict::GiveUpSummary);
@@ -76,7 +81,7 @@ impl Passage<'_> {
                 Ok(ModelVerdict::Shorten(draft.context.read, Note::Shortening { through, keep }))
             }
             Some(Compaction::Summarize(stretch)) => {
-                let context = transcript.admit(run.id, &admits, own(), Some(stretch.through));
+                let context = transcript.admit(run.id, &admits, self.own(), Some(stretch.through));
                 let frame = Frame { speakers: self.speakers(&context), ..Frame::default() };
                 let request = ModelRequest { purpose: Purpose::Summary, direction: None, tools: ToolUse::Forbidden };
                 self.intend(
@@ -90,8 +95,21 @@ impl Passage<'_> {
         }
     }
 
+    /// False while it must wait for a budget.
+    pub(super) fn may_step(&self, run: &Run) -> Result<bool, Halt> {
+        if run.steps >= self.agent.max_steps {
+            let message =
+                format!("The run reached its limit of {} steps. Raise the agent's `max_steps`.", self.agent.max_steps);
+            return Err(Halt(Failure::StepLimit, message));
+        }
+        match self.gate.shortfall.as_ref().filter(|shortfall| shortfall.run == run.id) {
+            Some(shortfall) if !shortfall.may_pass => Err(Halt(Failure::Budget, shortfall.reason.clone())),
+            shortfall => Ok(shortfall.is_none()),
+        }
+    }
+
     /// The first of the agent's models that has not failed in this run, and is fit for the context.
-    fn model(&self, run: &Run, context: &Label) -> Result<&Arc<ModelSpec>, Halt> {
+    pub(super) fn model(&self, run: &Run, context: &Label) -> Result<&Arc<ModelSpec>, Halt> {
         let (gate, given_up) = (self.gate, &run.attempts.given_up);
         let usable = |name: &ModelName| {
             if let Some(reason) = gate.overrides.stopped([StopTarget::Model(name.clone())]) {
@@ -155,11 +173,30 @@ impl Passage<'_> {
         let Draft { model, context, frame, frame_text } = draft;
         let framing = Framing { bytes, tool_use: request.tools, has_frame, summarizes };
         let (read, direction) = (context.read.clone(), request.direction.as_deref().map(Text::from));
-        let screened = summarizes.is_some() || self.hooks(HookPoint::Output, None).next().is_some();
+        let prompt = frame.around(context, direction.clone(), framing);
+        let (permit, event) =
+            self.permit_model(run, model, (prompt, &read.label), (request.purpose, framing), intent)?;
+        let content = (has_frame || direction.is_some()).then(|| Content {
+            frame: has_frame.then(|| frame_text.into()),
+            ..Content::text(direction.unwrap_or_default())
+        });
+        Ok(ModelVerdict::Call(permit, read, event, content))
+    }
+
+    /// With the event of its intent.
+    pub(super) fn permit_model(
+        &self,
+        run: &Run,
+        model: &Arc<ModelSpec>,
+        (prompt, label): (Prompt, &Label),
+        (purpose, framing): (Purpose, Framing),
+        intent: Seq,
+    ) -> Result<(Permit, Event), Halt> {
+        let screened = framing.summarizes.is_some() || self.screens_output();
         let mut act = ModelAct {
             model: model.clone(),
-            prompt: frame.around(context, direction.clone(), framing),
-            label: read.label.clone(),
+            prompt,
+            label: label.clone(),
             attempt: run.attempts.failures + 1,
             max_output_tokens: model.max_output_tokens,
             screened,
@@ -167,13 +204,12 @@ impl Passage<'_> {
             holders: self.standing.holders.clone(),
         };
         let billing: Billing = self.reserve(run, &mut act)?;
-        let event =
-            Event::ModelCall { model: model.name.clone(), purpose: request.purpose, billing, screened, framing };
-        let content = (has_frame || direction.is_some()).then(|| Content {
-            frame: has_frame.then(|| frame_text.into()),
-            ..Content::text(direction.unwrap_or_default())
-        });
-        Ok(ModelVerdict::Call(Permit::new(run.id, intent, Act::Model(Box::new(act))), read, event, content))
+        let event = Event::ModelCall { model: model.name.clone(), purpose, billing, screened, framing };
+        Ok((Permit::new(run.id, intent, Act::Model(Box::new(act))), event))
+    }
+
+    pub(crate) fn screens_output(&self) -> bool {
+        self.hooks(HookPoint::Output, None).next().is_some()
     }
 
     /// The text of a summary's entry. It adds what it keeps to `read`.

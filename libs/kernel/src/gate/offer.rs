@@ -2,14 +2,14 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use remit_domain::{BuiltIn, FileRole, Part, ToolSpec, limits};
+use remit_domain::{BuiltIn, Caller, FileRole, Part, ToolSpec, limits};
 
 use super::{Passage, Past};
 use crate::{
     Message,
     catalog::Tool,
     context::Context,
-    journal::{Call, Workspace},
+    journal::{Call, Maker, Workspace},
 };
 
 impl Passage<'_> {
@@ -28,10 +28,17 @@ impl Passage<'_> {
     /// The tool that the call names, if the agent may call it.
     pub(crate) fn tool_of(&self, call: &Call) -> Option<&Tool> {
         let (name, own) = (&*call.request.name, || self.standing.tools.iter());
-        if call.is_check {
+        let is_guests = call.maker == Maker::Noted(Caller::Guest);
+        if call.maker != Maker::Model && !is_guests {
             let (catalog, brief) = (&self.gate.catalog, self.gate.session.brief.as_ref());
             let is_lent = |tool: &&Tool| brief.is_none_or(|brief| super::spawn::is_for_subagent(tool, brief, catalog));
-            return catalog.tool(&name.parse().ok()?).map(|tool| &**tool).filter(is_lent);
+            // A tenant's own tool may have the name of one that an engine relies on.
+            let is_named = call.maker == Maker::Check || self.node_of(call).is_some_and(|node| node.tool.is_some());
+            let is_meant = |tool: &&Tool| match tool.spec.built_in() {
+                Some(built_in) => !(is_named && built_in.is_for_engines()),
+                None => is_named,
+            };
+            return catalog.tool(&name.parse().ok()?).map(|tool| &**tool).filter(is_meant).filter(is_lent);
         }
         let is_for_all = |tool: &BuiltIn| {
             matches!(tool, BuiltIn::ReadResult | BuiltIn::FindTools)
@@ -40,7 +47,10 @@ impl Passage<'_> {
         let unlisted = || BuiltIn::named(name).filter(is_for_all);
         let found =
             own().find(|tool| tool.spec.name.as_str() == name).or_else(|| own().find(|tool| tool.for_model == name));
-        found.or_else(|| self.gate.catalog.built_in(unlisted()?)).map(|tool| &**tool)
+        found
+            .or_else(|| self.gate.catalog.built_in(unlisted()?))
+            .map(|tool| &**tool)
+            .filter(|tool| !is_guests || super::guest::is_for_guests(tool))
     }
 
     /// With too many, it gets the built-in ones, a search, and those that it has lately found or called.

@@ -6,8 +6,8 @@ use std::{
 };
 
 use remit_domain::{
-    Address, Allowance, CallId, FileRef, HookPoint, HookSpec, Label, ModelSpec, Party, PrincipalId, Retry, Rights,
-    RunId, Scope, Seq, Session, SkillCard, Source, Text, ToolSpec, Versioned, limits,
+    Address, Allowance, CallId, FileRef, GuestSpec, HookPoint, HookSpec, Label, ModelSpec, Party, PrincipalId, Retry,
+    Rights, RunId, Scope, Seq, Session, SkillCard, Source, Text, ToolSpec, Versioned, limits,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -118,6 +118,9 @@ pub struct ToolAct {
     pub holders: Arc<[Scope]>,
     pub workspace: Option<WorkspaceAct>,
     pub service: Option<Box<ServiceAct>>,
+    /// For `run_script`.
+    pub script: Option<String>,
+    pub guest: Option<Box<GuestAct>>,
     /// For `web_fetch`.
     pub connect: Option<ConnectAct>,
     pub retry: Retry,
@@ -144,6 +147,21 @@ pub struct WorkspaceAct {
     pub attachments: Vec<FileRef>,
     pub read_only: bool,
     pub reads_guidance: bool,
+    /// The audience may no longer read the session's workspace. The call gets an empty one, which is not kept.
+    pub is_scratch: bool,
+}
+
+/// For `run_guest`.
+#[derive(Debug)]
+pub struct GuestAct {
+    pub spec: GuestSpec,
+    pub speaks_acp: bool,
+    /// The new message, after as much of the conversation as the audience may read.
+    pub task: String,
+    /// Those that the gateway lists.
+    pub tools: Vec<Arc<ToolSpec>>,
+    /// Of the agent's model.
+    pub context_tokens: Option<u32>,
 }
 
 /// For the tools of memory, skills, schedules and history.

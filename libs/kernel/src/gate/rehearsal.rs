@@ -50,14 +50,17 @@ impl Rehearsal {
         let (call, history) = staged(trial, &session);
         let gate =
             Gate::new(AccessEpoch(0), self.catalog.clone(), directory, self.overrides.clone(), Arc::new(session));
-        let standing = match gate.standing(Uuid::nil().into(), &agent, Actor { principal, via: None }, &[], self.now) {
-            Ok(standing) => Arc::new(standing),
-            Err(Halt(Failure::Stopped, reason)) => {
-                return Ok((Weight::denied(Denial::Stopped, reason).explain(), None));
-            }
-            Err(Halt(Failure::AccessLost, _)) => return Err(Invalid(format!("`{}` is deactivated", trial.principal))),
-            Err(Halt(_, reason)) => return Err(Invalid(reason)),
-        };
+        let standing =
+            match gate.standing(Uuid::nil().into(), (&agent, None), Actor { principal, via: None }, &[], self.now) {
+                Ok(standing) => Arc::new(standing),
+                Err(Halt(Failure::Stopped, reason)) => {
+                    return Ok((Weight::denied(Denial::Stopped, reason).explain(), None));
+                }
+                Err(Halt(Failure::AccessLost, _)) => {
+                    return Err(Invalid(format!("`{}` is deactivated", trial.principal)));
+                }
+                Err(Halt(_, reason)) => return Err(Invalid(reason)),
+            };
         let passage =
             Passage { gate: &gate, agent: standing.agent.clone(), is_planning: false, standing, now: self.now };
         let reached = match passage.reach(&call, &Default::default()) {

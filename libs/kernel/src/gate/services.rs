@@ -1,6 +1,8 @@
 //! What the gate settles for the tools of memory, skills and schedules: what they may read, and where they write.
 
-use remit_domain::{BuiltIn, Label, Role, Scope, ScopeName, Source, StopTarget, Trust};
+use std::time::Duration;
+
+use remit_domain::{Approver, BuiltIn, Label, Role, Scope, ScopeName, Source, StopTarget, Trust};
 use serde_json::{Map, Value};
 
 use super::{
@@ -63,8 +65,9 @@ impl Passage<'_> {
         (!is_barred && self.is_cleared(model, query)).then(|| Embedder { model: model.clone(), only })
     }
 
-    /// Two calls need a person's word, whatever policy says.
-    pub(super) fn add_own_needs(&self, case: &Case<'_>, weight: &mut Weight) {
+    /// Some calls need a person's word, whatever policy says.
+    pub(super) fn add_own_needs(&self, case: &Case<'_>, call: &Call, weight: &mut Weight) {
+        let approval = self.node_of(call).and_then(|node| node.approval.as_ref());
         let is_wider = |home: Source| matches!(home, Source::Scope(Scope::Named(_))) && home != self.matching_home();
         let reason = match case.tool.built_in() {
             _ if weight.denial.is_some() => return,
@@ -72,9 +75,15 @@ impl Passage<'_> {
             Some(BuiltIn::Remember) if self.home(case.arguments).is_ok_and(is_wider) => {
                 "It would be remembered for others than this session's audience."
             }
-            _ => return,
+            _ => match approval {
+                Some(approval) => &approval.question,
+                None => return,
+            },
         };
-        weight.need(case.confirmer(), 1);
+        let approver = approval.and_then(|it| it.approvers.clone()).map_or_else(|| case.confirmer(), Approver::Scope);
+        weight.need(approver, approval.and_then(|it| it.quorum).unwrap_or(1));
+        let timeout = approval.and_then(|it| it.timeout_seconds).map(|seconds| Duration::from_secs(seconds.into()));
+        weight.expires = weight.expires.into_iter().chain(timeout).min();
         weight.each_time = true;
         weight.say(reason);
     }

@@ -74,7 +74,7 @@ impl Passage<'_> {
         let case = self.case(&reached, call, &history, &may_use);
         let mut weight = case.weigh(&self.gate.catalog.policies);
         let shadow = self.gate.catalog.shadow.as_ref().map(|drafts| case.shadow(drafts, &weight));
-        self.add_own_needs(&case, &mut weight);
+        self.add_own_needs(&case, call, &mut weight);
         if let Some(hook) = self.hear_hooks(&case, call, &mut weight) {
             let mut data = described(&call.request);
             (data["call"], data["tool"]) = (json!(id), json!(case.tool.name));
@@ -91,7 +91,7 @@ impl Passage<'_> {
                 ToolVerdict::Ask(weight.explain().needs, self.now + weight.expires.unwrap_or(open_for))
             }
             None if reached.tool.spec.built_in() == Some(BuiltIn::AskUser) => ToolVerdict::Pose(self.now + open_for),
-            None => self.allow(id, call, reached, past.workspace, intent),
+            None => self.allow(id, call, reached, past, intent),
         };
         conclude(&weight, verdict, shadow)
     }
@@ -231,8 +231,8 @@ impl Passage<'_> {
         None
     }
 
-    fn allow(&self, id: CallId, call: &Call, reached: Reached<'_>, workspace: &Workspace, intent: Seq) -> ToolVerdict {
-        let Reached { as_called: tool, arguments, .. } = reached;
+    fn allow(&self, id: CallId, call: &Call, reached: Reached<'_>, past: &Past<'_>, intent: Seq) -> ToolVerdict {
+        let (Reached { as_called: tool, arguments, .. }, workspace) = (reached, past.workspace);
         let (run, built_in, sending) = (self.standing.run, tool.built_in(), call.next_sending(&tool));
         let (retry, attempt) = match sending {
             Sending::Call => (tool.retry(), call.attempts() + 1),
@@ -251,9 +251,13 @@ impl Passage<'_> {
         );
         let searchable = || self.offered(workspace).map(|tool| tool.spec.clone()).collect();
         // A server's one process runs all its tools.
-        let most = tool.mcp.as_ref().map_or(tool.permission(), |mcp| {
-            if mcp.server.writes() && !self.is_planning { self.agent.permission } else { Permission::Read }
-        });
+        let most = match &tool.mcp {
+            Some(mcp) if mcp.server.writes() && !self.is_planning => self.agent.permission,
+            Some(_) => Permission::Read,
+            None if tool.is(BuiltIn::is_for_engines) => self.agent.permission,
+            None => tool.permission(),
+        };
+        let is_scratch = workspace.provenance.as_ref().is_some_and(|held| !call.provenance.label.includes(&held.label));
         let read_only = most == Permission::Read;
         let label = self.label_of_results(&tool);
         // A result takes the label of whoever's secret it was got with.
@@ -270,10 +274,13 @@ impl Passage<'_> {
             holders: self.standing.holders.iter().filter(|scope| is_open(scope)).cloned().collect(),
             workspace: tool.in_workspace().then(|| WorkspaceAct {
                 after: workspace.after,
-                attachments: workspace.attachments(),
+                attachments: if is_scratch { Vec::new() } else { workspace.attachments() },
                 read_only,
-                reads_guidance: self.agent.has(Part::Guidance),
+                reads_guidance: self.agent.has(Part::Guidance) && !tool.is(BuiltIn::is_for_engines),
+                is_scratch,
             }),
+            script: self.node_of(call).and_then(|node| node.script.clone()),
+            guest: call.is_launch().then(|| self.guest(call, past)).flatten(),
             service: tool.is(BuiltIn::is_service).then(|| Box::new(self.service(call, &arguments, workspace))),
             connect: (built_in == Some(BuiltIn::WebFetch)).then(|| self.judge_url(&arguments).ok()).flatten(),
             tool,

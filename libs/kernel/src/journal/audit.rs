@@ -1,7 +1,7 @@
 //! The audit event that each entry makes.
 
 use remit_domain::{
-    About, Action, AuditEvent, Decision, Entry, Event, Failure, Outcome, Rule, Session, Subject, Verdict, Visit,
+    About, Action, AuditEvent, Decision, Entry, Event, Failure, Note, Outcome, Rule, Session, Subject, Verdict, Visit,
 };
 
 use super::fold::State;
@@ -53,6 +53,10 @@ pub(super) fn of(entry: &Entry, session: &Session, state: &State) -> Option<Audi
             let approved_by = allowed.iter().flat_map(|call| &call.approvals).map(|(_, by)| by.principal).collect();
             let (call, tool) = (Some(*call), tool.clone());
             (action, About { call, tool, decision, cause, rules, approvers, approved_by, shadow, ..base })
+        }
+        Event::Note(Note::Reported { kind, failed }) => {
+            let outcome = Some(if *failed { Outcome::Error } else { Outcome::Ok }.as_str());
+            (Action::GuestReport, About { cause: Some(kind.as_str()), outcome, ..base })
         }
         Event::Note(note) => (Action::RunNote, About { cause: Some(note.kind().as_str()), ..base }),
         Event::HookCall(visit) => (Action::HookCall, about_visit(visit, base)),

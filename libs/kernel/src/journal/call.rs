@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use remit_domain::{
-    Actor, Approver, CallRequest, Consent, Entry, Event, FollowUp, Need, Provenance, Retry, Seq, Text, Timestamp,
-    ToolRef, ToolSpec, Verdict, limits,
+    Actor, Approver, CallRequest, Caller, Consent, Entry, Event, FollowUp, Need, Provenance, Retry, Seq, Text,
+    Timestamp, ToolRef, ToolSpec, Verdict, limits,
 };
 use serde::{Deserialize, Serialize};
 
@@ -17,8 +17,9 @@ pub(crate) struct Call {
     pub(crate) request: CallRequest,
     pub(crate) provenance: Arc<Provenance>,
     pub(crate) cut_off: bool,
-    /// The host has made it, for one of the agent's checks.
-    pub(crate) is_check: bool,
+    pub(crate) maker: Maker,
+    /// The entry that has it.
+    pub(crate) asked_in: Seq,
     /// As of the latest verdict.
     pub(crate) tool: Option<ToolRef>,
     pub(crate) approvals: Vec<(Approver, Actor)>,
@@ -30,6 +31,14 @@ pub(crate) struct Call {
     /// tool's own words need no release to go back to it.
     pub(super) before_asking: Option<Arc<Provenance>>,
     pub(super) stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Maker {
+    Model,
+    /// The host, for one of the agent's checks.
+    Check,
+    Noted(Caller),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -69,7 +78,8 @@ impl Call {
             request,
             provenance,
             cut_off,
-            is_check: false,
+            maker: Maker::Model,
+            asked_in: 0,
             tool: None,
             approvals: Vec::new(),
             checks: Checks::default(),
@@ -175,8 +185,18 @@ impl Call {
         }
     }
 
+    pub(crate) fn is_launch(&self) -> bool {
+        self.maker == Maker::Noted(Caller::Launch)
+    }
+
+    /// The intent of a guest that has started.
+    pub(super) fn guest(&self) -> Option<Seq> {
+        self.intent().filter(|_| self.is_launch())
+    }
+
+    /// It lives on this worker, even while the run waits.
     pub(super) fn is_held_open(&self) -> bool {
-        matches!(self.stage, Stage::Asking { state: None, .. })
+        matches!(self.stage, Stage::Asking { state: None, .. }) || self.guest().is_some()
     }
 
     /// What its tool would be sent now.

@@ -1,9 +1,9 @@
 //! Propose and gate: decides everything that can be decided without waiting.
 
-use remit_domain::{CallId, Content, Effect, Ending, Event, Failure, Seq, Subject, Timestamp};
+use remit_domain::{CallId, Caller, Content, Effect, Ending, Event, Failure, Seq, Subject, Timestamp};
 use remit_engines::Engine;
 
-use super::{Call, Journal, Run, demand::Fit, screen::Screened};
+use super::{Call, Journal, Maker, Run, demand::Fit, screen::Screened};
 use crate::{
     Act, Gate, Permit, Then, Turn,
     catalog::Tool,
@@ -59,7 +59,7 @@ impl Journal {
             return Err(Halt(Failure::Undefined, format!("The agent `{}` has been removed.", self.session.agent)));
         };
         gate.may_start(&agent.scope, now)?;
-        let event = Event::RunStarted { agent_version, engine: agent.engine };
+        let event = Event::RunStarted { agent_version, engine: gate.engine_of(agent) };
         self.append(next.input.run, now, next.input.provenance.clone(), event, None);
         Ok(())
     }
@@ -68,14 +68,18 @@ impl Journal {
         self.in_line.clear();
         self.expire_calls(now);
         self.interrupt_visits(false, "The worker stopped before the hook's answer was saved.", now);
+        self.equip(gate)?;
         let Some(run) = &self.state.active else { return Ok(()) };
         if self.time_left(gate, now).is_some_and(|left| left.is_zero()) {
             return Err(Halt(Failure::Timeout, "The run took too long. Raise the agent's `timeout_seconds`.".into()));
         }
         let passage = match gate.passage(run, now) {
             Ok(passage) => passage,
-            // What is already under way is heard out, so that its result is recorded.
-            Err(_) if self.flying(run) > 0 => {
+            // What is already under way is heard out, so that its result is recorded. A guest would never be done.
+            Err(_)
+                if self.flying(run)
+                    > run.calls.values().filter_map(Call::guest).filter(|guest| self.is_flying(*guest)).count() =>
+            {
                 self.answer_knocks(None, now, permits);
                 return Ok(());
             }
@@ -90,6 +94,9 @@ impl Journal {
             return Err(halt);
         }
         self.answer_knocks(Some(&passage), now, permits);
+        if self.close_unawaited(now) {
+            return Ok(());
+        }
         let Some(run) = &self.state.active else { return Ok(()) };
         let stopped = |(id, call): (&CallId, &Call)| Some((*id, passage.stopped(&passage.tool_of(call)?.spec)?));
         if let Some((id, reason)) = run.calls.iter().filter(|(_, call)| call.is_pending()).find_map(stopped) {
@@ -111,25 +118,44 @@ impl Journal {
             return Ok(());
         }
         let Some(run) = &self.state.active else { return Ok(()) };
-        let checks = run.calls.iter().filter(|(_, call)| call.is_check).map(|(id, _)| Effect::Tool(*id));
+        let checks = run.calls.iter().filter(|(_, call)| call.maker == Maker::Check).map(|(id, _)| Effect::Tool(*id));
         let effects = Vec::from_iter(checks.chain(run.engine.propose()));
         if effects.is_empty() && run.calls.is_empty() {
             return Err(Halt(Failure::EngineStuck, "The engine proposed nothing, and has nothing to wait for.".into()));
         }
-        let unwanted =
-            run.calls.iter().filter(|(id, call)| !effects.contains(&Effect::Tool(**id)) && !self.is_away(**id, call));
+        // Only after its step does a graph know whether it wants a reply's calls.
+        let is_undecided = effects.iter().any(|effect| matches!(effect, Effect::Step(_)));
+        let unwanted = run
+            .calls
+            .iter()
+            .filter(|(id, call)| !is_undecided && !effects.contains(&Effect::Tool(**id)) && !self.is_away(**id, call));
         for (id, tool) in
             unwanted.map(|(id, call)| (*id, passage.tool_of(call).map(Tool::reference))).collect::<Vec<_>>()
         {
             self.abandon_call(id, tool, "No tool may be called at this point.", now);
         }
+        let mut is_stale = false;
         for effect in effects {
             match effect {
-                Effect::Tool(call) => permits.extend(self.call_tool(&passage, call, now)),
+                Effect::Tool(call) => {
+                    let before = self.head();
+                    permits.extend(self.call_tool(&passage, call, now));
+                    is_stale |= self.head() > before;
+                }
+                // They were made without the entries that have just been added.
+                Effect::Call(_) | Effect::Step(_) if is_stale => {}
                 Effect::Model(request) => permits.extend(self.call_model(&passage, &request, now)?),
+                Effect::Call(call) => self.note_call(Caller::Node, call, now),
+                Effect::Step(step) => permits.extend(self.note_step(&passage, step, now)?),
+                Effect::Launch => permits.extend(self.launch(&passage, now)?),
+                Effect::Say(answer) => permits.extend(self.say(&passage, answer, now)?),
                 Effect::Finish(answer) => permits.extend(self.finish(&passage, answer, now)?),
+                Effect::Fail(failure, message) => {
+                    permits.extend(self.fail(&passage, Halt(failure, message.to_string()), now)?)
+                }
             }
         }
+        permits.extend(self.serve_guest(&passage, now)?);
         Ok(())
     }
 
@@ -147,7 +173,11 @@ impl Journal {
         };
         let mut output = reply.text().cloned();
         if let Some(demand) = &run.demand {
-            match demand.fit(&output.unwrap_or_default(), passage.admits(&reply.provenance.label))? {
+            match demand.fit(
+                &output.unwrap_or_default(),
+                passage.admits(&reply.provenance.label),
+                run.engine_kind.converses(),
+            )? {
                 Fit::Fits(json) => output = Some(json),
                 Fit::AskAgain(request) => return self.call_model(passage, &request, now),
             }

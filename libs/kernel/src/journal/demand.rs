@@ -1,13 +1,13 @@
 //! The JSON Schema that a run's output must fit. Asking again is the host's doing, so it holds for every engine.
 
-use remit_domain::{Entry, Event, Failure, ModelRequest, Purpose, Seq, Text, ToolUse, json, limits};
+use remit_domain::{
+    Entry, Event, Failure, ModelRequest, Purpose, Seq, Text, ToolUse, json, limits,
+    schema::{Validator, misfits, validator},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{
-    catalog::{misfits, validator},
-    gate::Halt,
-};
+use crate::gate::Halt;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Demand {
@@ -49,7 +49,7 @@ impl Demand {
     }
 
     /// What is wrong with an answer is made from it, so the model is told only if it `may_see` that answer still.
-    pub(super) fn fit(&self, answer: &str, may_see: bool) -> Result<Fit, Halt> {
+    pub(super) fn fit(&self, answer: &str, may_see: bool, can_ask: bool) -> Result<Fit, Halt> {
         let schema = self.schema.as_ref().and_then(|schema| validator(&json::arguments(schema).ok()?).ok());
         let schema =
             schema.ok_or_else(|| Halt(Failure::OutputInvalid, "The output's schema has been erased.".into()))?;
@@ -57,10 +57,13 @@ impl Demand {
             Ok(json) => return Ok(Fit::Fits(json.into())),
             Err(problems) => problems,
         };
-        if self.repairs >= limits::OUTPUT_REPAIRS {
+        if self.repairs >= limits::OUTPUT_REPAIRS || !can_ask {
             return Err(Halt(
                 Failure::OutputInvalid,
-                format!("The model's answer did not fit `output_schema`: {problems}."),
+                format!(
+                    "The {} did not fit `output_schema`: {problems}.",
+                    if can_ask { "model's answer" } else { "answer" }
+                ),
             ));
         }
         let why = if may_see { format!(": {problems}") } else { String::new() };
@@ -74,7 +77,7 @@ impl Demand {
 }
 
 /// The answer's JSON, without a code fence, or what is wrong with it.
-pub(super) fn fitting<'a>(schema: &jsonschema::Validator, answer: &'a str) -> Result<&'a str, String> {
+pub(super) fn fitting<'a>(schema: &Validator, answer: &'a str) -> Result<&'a str, String> {
     let fenced = answer.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));
     let bare = fenced.map_or(answer, |(_, inside)| inside).trim();
     match serde_json::from_str::<json::Unambiguous>(bare) {

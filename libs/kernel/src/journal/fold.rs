@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use remit_domain::{
-    Actor, Entry, Event, Failure, History, HookOutcome, HookPoint, Note, Outcome, RunId, Seq, Session, Subject, Visit,
+    Actor, Caller, Entry, Event, Failure, History, HookOutcome, HookPoint, Note, Outcome, Purpose, RunId, Seq, Session,
+    Subject, Visit,
 };
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,7 @@ use crate::{context::Transcript, gate::Past};
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct State {
     pub(super) queue: VecDeque<Queued>,
-    pub(super) active: Option<Run>,
+    pub(crate) active: Option<Run>,
     pub(crate) transcript: Transcript,
     pub(super) history: History,
     pub(super) workspace: Workspace,
@@ -72,8 +73,14 @@ impl State {
                     self.active = Some(Run::start(actor, steered_by, &input, entry.at, *agent_version, *engine));
                 }
             }
-            Event::ModelCall { .. } => {
-                self.workspace.let_in(entry);
+            // A guest is given each result by itself, when the hooks have passed that.
+            Event::ModelCall { purpose: Purpose::Guest, .. } => {}
+            Event::Note(Note::Step) => {
+                self.workspace.let_in(|input| input.run == entry.run);
+                self.unchecked.retain(|_, one| one.entry.run != entry.run);
+            }
+            Event::ModelCall { .. } | Event::Note(Note::Call(Caller::Launch)) => {
+                self.workspace.let_in(|input| entry.provenance.label.includes(&input.provenance.label));
                 self.unchecked.retain(|_, one| !entry.provenance.label.includes(&one.entry.provenance.label))
             }
             Event::ToolResult { call, outcome, saves, .. } if *outcome != Outcome::NotRun => {

@@ -11,12 +11,15 @@ mod charge;
 mod checks;
 mod decide;
 mod demand;
+mod derive;
 mod facts;
 mod fold;
+mod guest;
 mod knocks;
 mod models;
 mod own_tools;
 mod remind;
+mod replay;
 mod reports;
 mod run;
 mod screen;
@@ -35,13 +38,17 @@ use std::{
 
 use remit_domain::{CallId, Content, Entry, Event, Label, Note, Provenance, RunId, Seq, Session, Text, Timestamp};
 
-pub use self::snapshot::Snapshot;
 pub(crate) use self::{
-    call::Call,
+    call::{Call, Maker},
     checks::{Checks, Unchecked},
     fold::State,
     run::Run,
     workspace::Workspace,
+};
+pub use self::{
+    guest::{Petition, Response},
+    replay::{Difference, Replay},
+    snapshot::Snapshot,
 };
 use crate::{Gate, Record, Turn};
 
@@ -60,6 +67,7 @@ pub struct Journal {
     /// This worker's own intents. An open intent that is not here belonged to a worker that is gone.
     flights: BTreeMap<Seq, Flight>,
     knocks: Vec<knocks::Knock>,
+    petitions: guest::Petitions,
     /// The calls that the latest step has left waiting for their turn in the workspace.
     in_line: BTreeSet<CallId>,
 }
@@ -80,7 +88,7 @@ impl Journal {
 
     fn new(session: Arc<Session>, base: Option<Snapshot>, entries: Vec<Entry>, state: State) -> Self {
         let certain = base.as_ref().map_or(0, |base| base.seq) + entries.len() as Seq;
-        let (next_base, needs_originals, uncommitted, flights, knocks, in_line) = Default::default();
+        let (next_base, needs_originals, uncommitted, flights, knocks, petitions, in_line) = Default::default();
         Self {
             session,
             base,
@@ -92,6 +100,7 @@ impl Journal {
             certain,
             flights,
             knocks,
+            petitions,
             in_line,
         }
     }
@@ -109,6 +118,7 @@ impl Journal {
             (self.base, self.entries) = (Some(snapshot), Vec::new());
         }
         self.knocks.retain(|knock| !knock.is_decided);
+        self.petitions.confirm();
         std::mem::take(&mut self.uncommitted)
     }
 
@@ -158,6 +168,7 @@ impl Journal {
     fn retract(&mut self) {
         let certain = self.certain;
         self.knocks.iter_mut().for_each(|knock| knock.is_decided = false);
+        self.petitions.retract();
         if self.head() > certain {
             self.entries.retain(|entry| entry.seq <= certain);
             self.uncommitted.retain(|record| record.entry.seq <= certain);

@@ -38,8 +38,14 @@ impl Journal {
                     false => (Some(Note::Notification), message, "It is sent."),
                 }
             }
-            Some(BuiltIn::SpawnAgent) => {
-                self.spawn(passage, act, &provenance, now);
+            Some(BuiltIn::RequestApproval) => (None, String::new(), "It is approved."),
+            Some(BuiltIn::GuestAction) => (None, String::new(), "It is allowed."),
+            Some(BuiltIn::ReadTranscript) => {
+                self.read_transcript(passage, act, now);
+                return true;
+            }
+            Some(BuiltIn::SpawnAgent | BuiltIn::RunAgent) => {
+                self.spawn(passage, act, now);
                 return true;
             }
             _ => return false,
@@ -52,10 +58,28 @@ impl Journal {
         true
     }
 
-    /// The parent waits longer than any approval that its sub-agent can wait for.
-    fn spawn(&mut self, passage: &Passage<'_>, act: &ToolAct, provenance: &Provenance, now: Timestamp) {
+    /// Without the messages that the hooks have yet to see.
+    fn read_transcript(&mut self, passage: &Passage<'_>, act: &ToolAct, now: Timestamp) {
         let Some(run) = &self.state.active else { return };
-        match passage.spawn(run, act, provenance.clone(), &self.state.workspace) {
+        let context =
+            self.state.transcript.admit(run.id, &|label| passage.admits(label), passage.own(), Some(act.call.asked_in));
+        let (text, Provenance { label, origins }) = (context.to_json().into(), context.read);
+        self.close_call_with(
+            act.call,
+            (Outcome::Ok, text),
+            Some(label),
+            Some(Baggage { origins, ..Baggage::default() }),
+            now,
+        );
+    }
+
+    /// The parent waits longer than any approval that its sub-agent can wait for.
+    fn spawn(&mut self, passage: &Passage<'_>, act: &ToolAct, now: Timestamp) {
+        let Some((run, call)) = self.state.active.as_ref().and_then(|run| Some((run, run.calls.get(&act.call)?)))
+        else {
+            return;
+        };
+        match passage.spawn(run, (act, call), &self.state.workspace) {
             Ok(spawn) => {
                 let expires = now + Duration::from_hours(24 * u64::from(limits::GRANT_DAYS + 1));
                 self.leave_pending(act.call, Some(spawn.session.to_string()), None, expires, now);

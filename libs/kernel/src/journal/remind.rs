@@ -41,7 +41,9 @@ impl Journal {
         let Some(run) = self.state.active.as_ref().filter(|run| !run.reminded.contains(&Reminder::OpenTodos)) else {
             return false;
         };
-        let is_on = passage.agent.has(Part::Reminders) && run.steps + 2 <= passage.agent.max_steps;
+        let is_on = passage.agent.has(Part::Reminders)
+            && run.steps + 2 <= passage.agent.max_steps
+            && run.engine_kind.converses();
         let list = self.state.transcript.pins.of(PinKind::Todos, |label| passage.admits(label)).next();
         let is_open = |line: &str| line.starts_with("[pending]") || line.starts_with("[in_progress]");
         let open = list

@@ -14,7 +14,10 @@ use remit_domain::{
 use remit_engines::{AnyEngine, Engine};
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Unchecked, attempts::Attempts, call::Stage, demand::Demand, verify::Verification, watch::Watch};
+use super::{
+    Call, Maker, Unchecked, attempts::Attempts, call::Stage, demand::Demand, guest::GuestState, verify::Verification,
+    watch::Watch,
+};
 use crate::{Progress, context::is_pass, gate::Halt};
 
 #[derive(Serialize, Deserialize)]
@@ -34,10 +37,13 @@ pub(crate) struct Run {
     pub(super) verification: Verification,
     pub(crate) spent: Amount,
     pub(super) trace: Option<TraceId>,
-    pub(super) engine_kind: EngineKind,
+    pub(crate) guest: GuestState,
+    /// For a graph: of all that has chosen its edges so far.
+    pub(crate) chosen_by: Option<Arc<Provenance>>,
+    pub(crate) engine_kind: EngineKind,
     pub(super) engine: AnyEngine,
     pub(super) usage: Usage,
-    pub(super) read: Provenance,
+    pub(crate) read: Provenance,
     pub(super) model_call: Option<ModelCall>,
     pub(super) draft: Option<Unchecked>,
     /// The hooks that have been asked and have not answered, by intent.
@@ -108,6 +114,8 @@ impl Run {
             watch: Watch::default(),
             reminded: BTreeSet::new(),
             verification: Verification::default(),
+            guest: GuestState::default(),
+            chosen_by: None,
             engine_kind,
             engine,
             usage: Usage::default(),
@@ -130,6 +138,7 @@ impl Run {
         if !is_summary && !self.demand.as_mut().is_some_and(|demand| demand.takes(entry)) {
             self.engine.apply(entry);
         }
+        self.guest.apply(entry);
         self.attempts.apply(entry, self.model_call.as_ref());
         if let Some((_, spent)) = self.model_call.as_ref().and_then(|call| call.used(&entry.event)) {
             self.spent = self.spent + spent;
@@ -192,6 +201,10 @@ impl Run {
         if self.draft.take().is_none() {
             self.usage += usage;
         }
+        // What a reply asks for is then the guest's business, and so is one that is cut off.
+        if self.engine_kind.has_guest() {
+            return;
+        }
         self.fatal = match stop {
             Stop::Filtered => Some((Failure::ModelRefused, "The model's provider withheld the reply.".into())),
             Stop::Length if calls == 0 => {
@@ -199,25 +212,28 @@ impl Run {
             }
             Stop::Length | Stop::Done => None,
         };
-        self.open_calls(reply, calls, stop == Stop::Length);
+        self.open_calls(reply, calls, Maker::Model, stop == Stop::Length);
     }
 
     /// If the entry's content is gone, its calls are still open, and name no tool.
-    fn open_calls(&mut self, entry: &Entry, calls: u32, cut_off: bool) {
+    fn open_calls(&mut self, entry: &Entry, calls: u32, maker: Maker, cut_off: bool) {
         let requests = entry.calls().iter().cloned().chain(std::iter::repeat_with(CallRequest::default));
         self.calls.extend((0..calls).zip(requests).map(|(index, request)| {
             let mut call = Call::new(request, entry.provenance.clone(), cut_off);
-            call.is_check = matches!(entry.event, Event::Note(_));
+            (call.maker, call.asked_in) = (maker, entry.seq);
             (CallId { asked_in: entry.seq, index }, call)
         }));
     }
 
     fn take_result(&mut self, result: &Entry, call: CallId, outcome: Outcome, outlay: Option<Outlay>) {
         match self.calls.remove(&call) {
-            Some(call) if !call.is_check => {
+            Some(call) if call.maker == Maker::Model => {
                 self.watch.take_result(&call.request, result, outcome, self.calls.is_empty())
             }
-            Some(check) if !is_pass(&check.request, outcome, result.text().map_or("", |text| text)) => {
+            Some(check)
+                if check.maker == Maker::Check
+                    && !is_pass(&check.request, outcome, result.text().map_or("", |text| text)) =>
+            {
                 self.verification.failed.push((check.request.id.to_string(), result.provenance.clone()));
             }
             _ => {}
@@ -241,10 +257,15 @@ impl Run {
             }
             Note::Checks { answer, calls } => {
                 (self.verification.answer, self.verification.failed) = (answer, Vec::new());
-                self.open_calls(entry, calls, false);
+                self.open_calls(entry, calls, Maker::Check, false);
             }
             Note::Summary { .. } => self.steps += u32::from(self.draft.take().is_some()),
+            Note::Call(caller) => self.open_calls(entry, 1, Maker::Noted(caller), false),
+            Note::Draft => self.draft = Some(Unchecked::new(HookPoint::Output, entry, None)),
+            Note::Output => self.draft = None,
             Note::Todos | Note::Decision | Note::Notification | Note::Guidance | Note::Shortening { .. } => {}
+            Note::Step => self.chosen_by = Some(entry.provenance.clone()),
+            Note::Reported { .. } => {}
         }
     }
 
@@ -257,11 +278,14 @@ impl Run {
         self.fatal.as_ref().map(|(failure, message)| Halt(*failure, message.to_string()))
     }
 
-    /// Nothing is left but calls that others have yet to decide, answer or do, and those `in_line` behind them.
+    /// Nothing is left but calls that others have yet to decide, answer or do, those `in_line` behind them, and a guest.
     pub(super) fn is_waiting(&self, in_line: &BTreeSet<CallId>) -> bool {
         self.model_call.is_none()
-            && !self.calls.is_empty()
-            && self.calls.iter().all(|(id, call)| call.waits_until().is_some() || in_line.contains(id))
+            && self.calls.values().any(|call| call.waits_until().is_some())
+            && self
+                .calls
+                .iter()
+                .all(|(id, call)| call.waits_until().is_some() || in_line.contains(id) || call.guest().is_some())
     }
 
     /// Any call that they have not been asked about is in line behind one that they have.
@@ -292,11 +316,12 @@ impl Run {
 
     pub(super) fn progress(&self, in_line: &BTreeSet<CallId>) -> Progress {
         let is_remote = |call: &Call| matches!(call.stage, Stage::Pending { is_remote: true, .. });
-        let status = if self.is_waiting(in_line) && !self.calls.values().all(is_remote) {
-            RunStatus::Waiting
-        } else {
-            RunStatus::Running
-        };
+        let status =
+            if self.is_waiting(in_line) && !self.calls.values().all(|call| is_remote(call) || call.guest().is_some()) {
+                RunStatus::Waiting
+            } else {
+                RunStatus::Running
+            };
         Progress { run: self.id, status, usage: self.usage, read: self.read.label.clone() }
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use remit_domain::{
-    CallRequest, Content, Event, Failure, HookOutcome, HookReport, Provenance, Seq, Stop, Subject, Timestamp, Visit,
+    CallRequest, Content, Event, Failure, HookOutcome, HookReport, Note, Provenance, Seq, Stop, Subject, Timestamp,
+    Visit,
 };
 
 use super::{Flight, Journal, Unchecked, call::Stage};
@@ -26,6 +27,20 @@ impl Journal {
         Ok(self.begin(next, now))
     }
 
+    /// Whatever an engine is about to read itself. That is all of its run's, even what may no longer go to a hook.
+    pub(super) fn screen_for_engine(&mut self, passage: &Passage<'_>, now: Timestamp) -> Result<Screened, Halt> {
+        let is_lost = |one: &&Unchecked| {
+            self.state.running(one.entry.run).is_some() && !passage.admits(&one.entry.provenance.label)
+        };
+        if self.next_visit(passage, self.state.unchecked.values().filter(is_lost))?.is_some() {
+            return Err(Halt(
+                Failure::AccessLost,
+                "Not everyone in the audience may read a result that the run depends on.".into(),
+            ));
+        }
+        self.screen_context(passage, now)
+    }
+
     /// An answer to a tool's question goes to that tool, and so cannot wait for the next model call.
     pub(super) fn screen_answers(&mut self, passage: &Passage<'_>, now: Timestamp) -> Result<Screened, Halt> {
         let is_due = |one: &&Unchecked| {
@@ -41,7 +56,7 @@ impl Journal {
         }
     }
 
-    /// Once the hooks have passed a draft, it becomes the model's reply, or the summary.
+    /// Once the hooks have passed a draft, it becomes the model's reply, the summary or the output.
     pub(super) fn screen_draft(&mut self, passage: &Passage<'_>, now: Timestamp) -> Result<Option<Permit>, Halt> {
         let Some((run, draft)) = self.state.active.as_ref().and_then(|run| Some((run, run.draft.as_ref()?))) else {
             return Ok(None);
@@ -66,7 +81,9 @@ impl Journal {
             (Screened::Passed, Event::ModelDraft { calls, stop, usage }) => {
                 self.append(entry.run, now, entry.provenance, Event::ModelReply { calls, stop, usage }, entry.content);
             }
-            (Screened::Passed, _) => {}
+            (Screened::Passed, _) => {
+                self.append(entry.run, now, entry.provenance, Event::Note(Note::Output), entry.content)
+            }
         }
         Ok(None)
     }

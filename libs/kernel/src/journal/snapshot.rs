@@ -44,6 +44,7 @@ impl Journal {
         let is_engines = |purpose| !matches!(purpose, Purpose::Repair | Purpose::Summary);
         let is_due = self.entries.len() >= LEAST_ENTRIES
             && self.head() > self.certain
+            && self.state.active.as_ref()?.engine_kind.converses()
             && self.state.transcript.can_prune()
             && matches!(self.entries.last()?.event, Event::ModelCall { purpose, .. } if is_engines(purpose));
         is_due.then(|| self.state.transcript.prune())?;

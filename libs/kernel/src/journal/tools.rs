@@ -24,10 +24,12 @@ impl Journal {
         let in_workspace = |call: &Call| passage.tool_of(call).is_some_and(|tool| tool.spec.in_workspace());
         // If a tool has been changed or held under a call, nothing says any more where that call runs.
         let is_unplaced = |call: &Call| call.attempts() > 0 && passage.tool_of(call).map(Tool::reference) != call.tool;
-        let copies_workspace =
-            passage.tool_of(call).is_some_and(|tool| tool.spec.built_in() == Some(BuiltIn::SpawnAgent));
+        let copies_workspace = passage.tool_of(call).is_some_and(|tool| tool.spec.is(BuiltIn::spawns));
         if (in_workspace(call) || copies_workspace)
-            && run.calls.range(..id).any(|(_, earlier)| in_workspace(earlier) || is_unplaced(earlier))
+            && run
+                .calls
+                .range(..id)
+                .any(|(_, earlier)| !earlier.is_launch() && (in_workspace(earlier) || is_unplaced(earlier)))
         {
             self.in_line.insert(id);
             return None;

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use remit_domain::{CallRequest, CheckSpec, Content, Entry, Failure, Note, Provenance, Reminder, Seq, Timestamp};
+use remit_domain::{
+    CallRequest, CheckSpec, Content, Entry, Failure, Note, Provenance, Reminder, Seq, Timestamp, schema::validator,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Journal, demand::fitting};
-use crate::{
-    catalog::validator,
-    gate::{Halt, Passage},
-};
+use super::{Journal, Run, demand::fitting};
+use crate::gate::{Halt, Passage};
 
 const USUAL_RETRIES: u32 = 2;
 
@@ -26,7 +25,7 @@ pub(super) struct Verification {
 impl Journal {
     /// Whether the answer has passed. If not, its checks have been called, or it has gone back to the model.
     pub(super) fn verify(&mut self, passage: &Passage<'_>, reply: &Entry, now: Timestamp) -> Result<bool, Halt> {
-        let Some(Verification { answer, failed, retries }) = self.state.active.as_ref().map(|run| &run.verification)
+        let Some(Run { verification: Verification { answer, failed, retries }, engine_kind, .. }) = &self.state.active
         else {
             return Ok(false);
         };
@@ -45,7 +44,7 @@ impl Journal {
             return Ok(true);
         };
         let detail = faults.iter().map(|(fault, _)| fault.as_str()).collect::<Vec<_>>().join(" ");
-        if *retries >= passage.agent.check_retries.unwrap_or(USUAL_RETRIES) {
+        if *retries >= passage.agent.check_retries.unwrap_or(USUAL_RETRIES) || !engine_kind.converses() {
             return Err(Halt(Failure::CheckFailed, format!("The answer did not pass the agent's checks. {detail}")));
         }
         self.add_reminder(Reminder::FailedChecks, Arc::new(provenance), &detail, now);

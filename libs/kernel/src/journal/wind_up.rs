@@ -48,7 +48,8 @@ impl Journal {
     ) {
         let Some(run) = &self.state.active else { return };
         let Some(call) = run.calls.get(&id) else { return };
-        let mut provenance = call.provenance.clone();
+        // A guest's last words, and what it leaves in the workspace, are made from all that it was given.
+        let mut provenance = if call.is_launch() { Arc::new(run.read.clone()) } else { call.provenance.clone() };
         if let Some(label) = added {
             Arc::make_mut(&mut provenance).label.absorb(&label);
         }

@@ -30,9 +30,8 @@ impl Workspace {
         }
     }
 
-    pub(super) fn let_in(&mut self, model_call: &Entry) {
-        let is_heard = |input: &mut Entry| model_call.provenance.label.includes(&input.provenance.label);
-        for input in self.unheard.extract_if(.., is_heard).collect::<Vec<_>>() {
+    pub(super) fn let_in(&mut self, is_heard: impl Fn(&Entry) -> bool) {
+        for input in self.unheard.extract_if(.., |input| is_heard(input)).collect::<Vec<_>>() {
             self.absorb(&input);
             self.given.extend(input.files().iter().map(identity));
             self.attachments.extend(input.files().iter().filter(|file| file.path().is_some()).cloned());
@@ -65,7 +64,8 @@ impl Workspace {
     /// A call that runs in the workspace can read all of it, and so is made from it.
     pub(super) fn around<'a>(&self, call: &'a Call) -> Cow<'a, Call> {
         let mut call = Cow::Borrowed(call);
-        if let Some(held) = &self.provenance {
+        // A guest has the workspace's label already, or else starts without the workspace.
+        if let Some(held) = self.provenance.as_ref().filter(|_| !call.is_launch()) {
             Arc::make_mut(&mut call.to_mut().provenance).absorb(held);
         }
         call

@@ -1,6 +1,11 @@
 //! The handle on one sandbox.
 
-use std::{io, net, os::unix, sync::Arc, time::Duration};
+use std::{
+    io, net,
+    os::{fd::AsFd, unix},
+    sync::Arc,
+    time::Duration,
+};
 
 use tokio::net::{TcpListener, UnixStream};
 
@@ -159,6 +164,13 @@ impl Sandbox {
         let stream = unix::net::UnixStream::from(self.link.socket().await?);
         stream.set_nonblocking(true).map_err(broken)?;
         Ok((id, UnixStream::from_std(stream).map_err(broken)?))
+    }
+
+    /// The one socket that is bound inside the sandbox and served from outside. A command's proxy uses it too, so do
+    /// not keep it while one runs.
+    pub fn listener(&self) -> Result<TcpListener, Error> {
+        let copy = self.proxy.as_fd().try_clone_to_owned().map_err(broken)?;
+        TcpListener::from_std(copy.into()).map_err(broken)
     }
 
     async fn bytes(&mut self, request: Request, body: &[u8], bytes: usize) -> Result<Vec<u8>, Error> {

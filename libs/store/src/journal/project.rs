@@ -49,7 +49,7 @@ impl TenantTx {
                     self.notify_of(WebhookEvent::Notification, entry.run, Uuid::from_u128(entry.seq.into())).await?
                 }
                 Event::ToolResult { call, tool, outcome: Outcome::Unknown, .. } => {
-                    if tool.as_ref().is_some_and(|tool| tool.is(BuiltIn::SpawnAgent))
+                    if tool.as_ref().is_some_and(remit_domain::ToolRef::spawns)
                         && let Some(by) = record.audit.as_ref().and_then(|audit| audit.actor)
                     {
                         self.cancel_subagent(session, *call, by).await?;

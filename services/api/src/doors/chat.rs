@@ -108,7 +108,8 @@ pub(crate) async fn complete_chat(
     response.insert_header((SESSION, place.0.to_string())).insert_header((RUN, place.1.to_string()));
     if chat.stream == Some(true) {
         let wants_usage = chat.stream_options.as_ref().is_some_and(|options| options["include_usage"] == true);
-        return Ok(streamed(response, EVENT_STREAM, chunks(watch, agent.engine == EngineKind::React, wants_usage)));
+        let engine = watch.caller.directory().settings(&watch.reading.session.scope).engine_of(&agent);
+        return Ok(streamed(response, EVENT_STREAM, chunks(watch, engine == EngineKind::React, wants_usage)));
     }
     watch.settle().await?;
     let (view, text) = outcome(&watch).await?;

@@ -1,7 +1,7 @@
 //! What the host notes in a journal, and the two parts of that which are a session's state: its todos and decisions.
 
 use actix_web::{HttpResponse, web::Data};
-use remit_domain::{Entry, EntryKind, Note, Reminder, RunId, Seq, SessionId, Timestamp};
+use remit_domain::{ActionKind, Caller as Maker, Entry, EntryKind, Note, Reminder, RunId, Seq, SessionId, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -22,12 +22,23 @@ pub(super) struct NoteView {
     /// For a `reminder`.
     #[serde(skip_serializing_if = "Option::is_none")]
     about: Option<Reminder>,
-    /// For `checks`.
+    /// For `checks`, and for a `call`.
     #[serde(skip_serializing_if = "Option::is_none")]
     calls: Option<Vec<RequestedCall>>,
     /// For a `shortening` or a `summary`: the last entry that it applies to.
     #[serde(skip_serializing_if = "Option::is_none")]
     through: Option<u64>,
+    /// For a `call`: who has made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by: Option<Maker>,
+    /// For a `step`: the nodes that have run. For a node's `call`: that node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    nodes: Option<Vec<String>>,
+    /// For what a guest has `reported`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    action: Option<ActionKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failed: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -53,7 +64,15 @@ impl NoteView {
             Note::Reminder(about) => Self { about: Some(about), ..plain },
             Note::Checks { .. } => Self { calls: Some(RequestedCall::all(entry)), ..plain },
             Note::Shortening { through, .. } | Note::Summary { through } => Self { through: Some(through), ..plain },
-            Note::Decision | Note::Plan | Note::Notification | Note::Guidance => plain,
+            Note::Step => Self { nodes: Some(plain.text.lines().map(Into::into).collect()), ..plain },
+            Note::Call(by) => {
+                let nodes = (by == Maker::Node).then(|| entry.calls().iter().map(|call| call.id.to_string()).collect());
+                Self { by: Some(by), nodes, calls: Some(RequestedCall::all(entry)), ..plain }
+            }
+            Note::Reported { kind, failed } => Self { action: Some(kind), failed: Some(failed), ..plain },
+            // Its text is for the output hooks alone.
+            Note::Draft => Self::default(),
+            Note::Decision | Note::Plan | Note::Notification | Note::Guidance | Note::Output => plain,
         }
     }
 }

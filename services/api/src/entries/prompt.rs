@@ -6,7 +6,7 @@ use actix_web::{
     HttpResponse,
     web::{self, Data},
 };
-use remit_domain::{Entry, Event, FileRef, ModelName, Purpose, Seq, SessionId, ToolName};
+use remit_domain::{Entry, Event, FileRef, ModelName, Purpose, Seq, SessionId, TenantId, ToolName};
 use remit_kernel::{Hindsight, Message, Prompt};
 use remit_platform::PerTenant;
 use serde::Serialize;
@@ -21,9 +21,14 @@ use crate::{
     names,
 };
 
-/// Each holds a whole journal in memory. A tenant has one at a time.
 static AT_ONCE: Semaphore = Semaphore::const_new(2);
 static TENANTS: LazyLock<PerTenant<Semaphore>> = LazyLock::new(PerTenant::default);
+
+/// A turn at folding a whole journal, which is then in memory. A tenant has one at a time.
+pub(crate) async fn turn_to_fold(tenant: TenantId) -> Result<impl Sized> {
+    let own = TENANTS.get(tenant, || Semaphore::new(1)).acquire_owned().await.map_err(Problem::internal)?;
+    Ok((own, AT_ONCE.acquire().await.map_err(Problem::internal)?))
+}
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Prompt)]
@@ -82,9 +87,7 @@ pub(crate) async fn get_prompt(
     Path(id): Path<SessionId>,
     Path(Number(seq)): Path<Number, 1>,
 ) -> Result<HttpResponse> {
-    let tenants = TENANTS.get(caller.tenant(), || Semaphore::new(1));
-    let _turns =
-        (tenants.acquire().await.map_err(Problem::internal)?, AT_ONCE.acquire().await.map_err(Problem::internal)?);
+    let _turn = turn_to_fold(caller.tenant()).await?;
     let (caller, mut tx) = (caller.now(&api).await?, api.store.begin(caller.tenant()).await?);
     let Reading { session, clearance } = caller.open(&mut tx, id).await?;
     let unseen = || Problem::not_found(format!("The session has no model call {seq} that you may read."));

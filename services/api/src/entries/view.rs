@@ -1,9 +1,9 @@
 //! Entries as one reader sees them. Content becomes JSON here and nowhere else, and only under a clearance.
 
 use remit_domain::{
-    Approver, CallId, Cause, Consent, Decision, Denial, EngineKind, Entry, EntryKind, Event, FileRef, FollowUp,
-    HookName, HookOutcome, HookPoint, ModelFault, ModelName, Outcome, Purpose, Rule, RunId, RunStatus, Seq, Stop,
-    Subject, Timestamp, ToolName, Usage, Verdict, Visit,
+    Approver, BuiltIn, CallId, Cause, Consent, Decision, Denial, EngineKind, Entry, EntryKind, Event, FileRef,
+    FollowUp, HookName, HookOutcome, HookPoint, ModelFault, ModelName, Outcome, Price, Purpose, Rule, RunId, RunStatus,
+    Seq, Stop, Subject, Timestamp, ToolName, Usage, Verdict, Visit,
 };
 use remit_store::TenantTx;
 use serde::Serialize;
@@ -69,6 +69,9 @@ enum EntryContent {
         model: ModelName,
         purpose: Purpose,
         direction: Option<String>,
+        /// For a million tokens, if the model has one.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        price: Option<Price>,
     },
     ModelReply {
         text: String,
@@ -276,8 +279,9 @@ impl<'a> Viewer<'a> {
                 cause: entry.event.prompting().map(|prompting| prompting.cause),
             },
             Event::RunStarted { agent_version, engine } => EntryContent::RunStarted { agent_version, engine },
-            Event::ModelCall { model, purpose, .. } => {
-                EntryContent::ModelCall { model, purpose, direction: entry.direction().map(|_| text) }
+            Event::ModelCall { model, purpose, billing, .. } => {
+                let price = Some(billing.price).filter(|price| *price != Price::default());
+                EntryContent::ModelCall { model, purpose, direction: entry.direction().map(|_| text), price }
             }
             Event::ModelReply { stop, usage, .. } => {
                 EntryContent::ModelReply { text, calls: RequestedCall::all(entry), stop, usage }
@@ -335,9 +339,14 @@ impl<'a> Viewer<'a> {
             Event::ToolResult { call, tool, outcome, by, .. } => EntryContent::ToolResult {
                 files: entry.files().into(),
                 call,
+                // A guest's answer is for the output hooks first. An `output` follows.
+                text: if outcome == Outcome::Ok && tool.as_ref().is_some_and(|tool| tool.is(BuiltIn::RunGuest)) {
+                    String::new()
+                } else {
+                    text
+                },
                 tool: tool.map(|tool| tool.name),
                 outcome,
-                text,
                 answered_by: by.map(|by| name(by.principal)),
             },
             Event::Note(note) => EntryContent::Note(NoteView::new(note, entry)),

@@ -8,14 +8,15 @@ use crate::http::KeyPath;
 impl World<'_> {
     pub(super) fn agent(&self, agent: &AgentSpec, path: &KeyPath) -> Checked {
         self.scopes.has(Some(&agent.scope), path.key("scope"))?;
-        self.models.has(Some(&agent.model), path.key("model"))?;
+        self.models.has(Some(&agent.model).filter(|_| agent.uses_its_model()), path.key("model"))?;
+        self.engine(agent, path)?;
         self.models.has(agent.embedding_model.as_ref(), path.key("embedding_model"))?;
         self.models.has_all(&agent.fallback_models, &path.key("fallback_models"))?;
         let is_other = !agent.fallback_models.contains(&agent.model);
         ensure(is_other, path.key("fallback_models"), format!("`{}` is its `model` already", agent.model))?;
         let (tools, checks) = (limits::AGENT_TOOLS, limits::CHECKS);
         ensure(agent.tools.len() <= tools, path.key("tools"), format!("an agent has up to {tools} tools"))?;
-        self.tools.has_all(&agent.tools, &path.key("tools"))?;
+        self.tools.may_be_listed(&agent.tools, &path.key("tools"))?;
         ensure(
             agent.checks.len() <= checks as usize,
             path.key("checks"),
@@ -39,7 +40,7 @@ impl World<'_> {
         ensure(!is_blank, path.key("command"), "expected a shell command")?;
         if let Some(tool) = &check.tool {
             ensure(tool.whole_server().as_ref() != Some(tool), path.key("tool"), "expected one tool")?;
-            self.tools.has(tool, path.key("tool"))?;
+            self.tools.may_be_called(tool, path.key("tool"))?;
         }
         let Some(schema) = &check.schema else { return Ok(()) };
         ensure(check.args.is_empty(), path.key("args"), "that is for a `tool` or a `command`")?;
@@ -56,6 +57,9 @@ pub(super) fn check_models(agents: &[&AgentSpec], models: &[&ModelSpec], manifes
         let listed = manifest.agents.iter().position(|listed| listed.name == agent.name);
         let path = |key| listed.map_or(KeyPath::of("models"), |place| KeyPath::of("agents").index(place).key(key));
         let talkers = agent.fallback_models.iter().map(|model| ("fallback_models", model));
+        let nodes = agent.graph.iter().flat_map(|graph| graph.all_nodes());
+        let talkers =
+            talkers.chain(nodes.filter_map(|(_, node)| Some(("graph", node.agent.as_ref()?.model.as_ref()?))));
         if let Some((key, model)) = talkers.chain([("model", &agent.model)]).find(|(_, model)| embeds(model)) {
             return Err(path(key).fault(format!("`{}` cannot converse with `{model}`, which only embeds", agent.name)));
         }

@@ -4,13 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use remit_domain::{
-    AgentSpec, BudgetSpec, BuiltIn, CredentialName, CredentialTerms, Definition, Endpoint, HeldBy, HookSpec, Manifest,
-    MemberSpec, ModelSpec, Party, Per, PolicySpec, PrincipalName, ScopeName, ScopeSettings, ScopeSpec, Versioned, Who,
-    did_you_mean, limits,
+    AgentSpec, BudgetSpec, BuiltIn, CredentialName, CredentialTerms, Definition, Endpoint, EngineKind, HeldBy,
+    HookSpec, Manifest, MemberSpec, ModelSpec, Party, Per, PolicySpec, PrincipalName, ScopeName, ScopeSettings,
+    ScopeSpec, Versioned, Who, did_you_mean, limits,
 };
 use remit_store::Configuration;
 
-use super::{agents, examples, policies, tools::Toolset};
+use super::{agents, engines, examples, policies, tools::Toolset};
 use crate::http::{Fault, KeyPath};
 
 pub(crate) struct Refusal {
@@ -82,6 +82,7 @@ pub(crate) fn against(manifest: &Manifest, present: &Configuration, prune: bool)
     tools.check_removals(defined, &agents, &merged(&defined.policies, &manifest.policies, prune))?;
     each(&KeyPath::of("agents"), &manifest.agents, name, |agent, path| world.agent(agent, &path))?;
     agents::check_models(&agents, &models, manifest)?;
+    engines::check_retries(&agents, &tools, manifest)?;
     each(&KeyPath::of("policies"), &manifest.policies, name, |policy, path| world.policy(policy, &path))?;
     each(&KeyPath::of("hooks"), &manifest.hooks, name, |hook, path| world.hook(hook, &path))?;
     each(&KeyPath::of("budgets"), &manifest.budgets, name, |budget, path| world.budget(budget, &path))?;
@@ -154,6 +155,8 @@ pub(crate) fn check_member(member: &MemberSpec, path: KeyPath) -> Checked {
 pub(crate) fn check_settings(settings: &ScopeSettings, models: BTreeSet<&str>, path: &KeyPath) -> Checked {
     let models = Known { kind: "model", names: models };
     settings.models.iter().flatten().try_for_each(|model| models.has(Some(model), path.key("models")))?;
+    ensure(settings.engine != Some(EngineKind::Graph), path.key("engine"), "a graph is an agent's own")?;
+    engines::check_guest(settings.engine.unwrap_or_default(), settings.guest.as_ref(), path)?;
     let is_short = settings.hosts.as_ref().is_none_or(|hosts| hosts.len() <= limits::HOSTS);
     ensure(is_short, path.key("hosts"), format!("a list has up to {} hosts", limits::HOSTS))?;
     settings.max_steps.map_or(Ok(()), |steps| check_steps(steps, path))

@@ -2,6 +2,7 @@
 
 mod agents;
 mod check;
+mod engines;
 mod examples;
 mod locate;
 mod models;
@@ -18,12 +19,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
-pub use self::write::schema;
 pub(crate) use self::{
     check::{Refusal, against, check_member, check_settings},
     source::Source,
     write::{diff, tidy},
 };
+pub use self::{engines::read_graphs, write::schema};
 use crate::{
     Api,
     auth::{Admin, Caller},

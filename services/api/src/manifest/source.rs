@@ -8,6 +8,8 @@ use serde_saphyr::UserMessageFormatter;
 use super::{check::Refusal, locate};
 use crate::http::{KeyPath, Problem, Result, typed};
 
+pub(super) const NOT_APPLIED: &str = "Nothing was applied: ";
+
 pub(crate) struct Source {
     text: String,
     is_json: bool,
@@ -110,5 +112,5 @@ pub(super) fn yaml_options() -> serde_saphyr::Options {
 
 fn refusal(line: Option<usize>, cause: &str) -> Problem {
     let place = line.map(|line| format!("line {line}, ")).unwrap_or_default();
-    Problem::invalid("invalid_manifest", format!("Nothing was applied: {place}{cause}")).at(line, None)
+    Problem::invalid("invalid_manifest", format!("{NOT_APPLIED}{place}{cause}")).at(line, None)
 }

@@ -69,6 +69,21 @@ impl Toolset {
         each(path, names, ToolName::to_string, |name, path| self.has(name, path))
     }
 
+    pub(super) fn may_be_listed(&self, names: &[ToolName], path: &KeyPath) -> Checked {
+        each(path, names, ToolName::to_string, |name, path| self.may_be_called(name, path))
+    }
+
+    pub(super) fn may_be_called(&self, name: &ToolName, path: KeyPath) -> Checked {
+        let is_engines = self.named(name).any(|tool| tool.is(BuiltIn::is_for_engines));
+        ensure(!is_engines, path.clone(), format!("only an engine calls `{name}`"))?;
+        self.has(name, path)
+    }
+
+    /// With `server.*` spelled out.
+    pub(super) fn named(&self, name: &ToolName) -> impl Iterator<Item = &ToolSpec> {
+        self.all.iter().filter(|tool| name.covers(&tool.name))
+    }
+
     pub(super) fn has(&self, name: &ToolName, path: KeyPath) -> Checked {
         let tools = Known { kind: "tool", names: self.all.iter().map(|tool| tool.name.as_str()).collect() };
         let servers = Known {

@@ -9,7 +9,7 @@ use utoipa::{PartialSchema, ToSchema};
 use crate::http::{Problem, Result};
 
 /// What users wrote under these keys is theirs, nulls and all.
-const VERBATIM: [&str; 2] = ["input", "args"];
+const VERBATIM: [&str; 3] = ["input", "args", "graph"];
 
 /// Without the keys that are null, which means the same as leaving them out.
 pub(crate) fn tidy(value: &impl Serialize) -> Value {

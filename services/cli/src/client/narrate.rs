@@ -12,6 +12,8 @@ pub(super) struct Narrator {
     is_answer: bool,
     /// What has been shown of the reply that is being written.
     shown: String,
+    /// The latest reply, if it was shown as the answer. A graph may give it as its output.
+    answered: Value,
 }
 
 impl Narrator {
@@ -25,11 +27,31 @@ impl Narrator {
         let field = |name: &str| plain(&content[name]);
         match entry["kind"].as_str().unwrap_or_default() {
             _ if entry["withheld"] == true => self.note("withheld", "You may not read this part of the run."),
+            "run_started" if content["engine"] == "graph" => self.note("run", &plain(&entry["run"])),
             "model_call" => {
                 self.is_answer = content["purpose"] == "answer";
                 Ok(())
             }
-            "model_reply" => self.finish_reply(content["text"].as_str().unwrap_or_default()),
+            "model_reply" => {
+                self.answered = if self.is_answer { content["text"].clone() } else { Value::Null };
+                self.finish_reply(content["text"].as_str().unwrap_or_default())
+            }
+            "output" if content["text"] != self.answered => {
+                self.is_answer = true;
+                self.finish_reply(content["text"].as_str().unwrap_or_default())
+            }
+            "step" if content["text"] != "" => {
+                self.note("step", &plain(&content["text"].as_str().unwrap_or_default().replace('\n', ", ").into()))
+            }
+            "reported" => self.note(
+                "reported",
+                &format!(
+                    "{}: {}{}",
+                    field("action"),
+                    field("text"),
+                    if content["failed"] == true { " (failed)" } else { "" }
+                ),
+            ),
             "model_failure" => {
                 let discard = if self.shown.is_empty() { "" } else { " Disregard the text above." };
                 self.note("model", &format!("{}{discard}", field("message")))
@@ -54,7 +76,9 @@ impl Narrator {
                 &format!("{} {}: give its result with `remit runs supply`", field("tool"), field("call")),
             ),
             "connection" => self.note(&field("decision"), &format!("a connection to {}", field("to"))),
-            "tool_pending" if content["tool"] == "spawn_agent" => self.note("spawned", &field("task")),
+            "tool_pending" if content["tool"] == "spawn_agent" || content["tool"] == "run_agent" => {
+                self.note("spawned", &field("task"))
+            }
             "tool_pending" => self.note("pending", &field("tool")),
             "todos" => content["text"]
                 .as_str()

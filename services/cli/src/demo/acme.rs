@@ -6,7 +6,7 @@ use remit_scripted::{Answer, Outside, Reply, Seen};
 use serde_json::{Value, json};
 
 use super::{
-    travel,
+    graphs, travel,
     turn::{Turn, say},
 };
 
@@ -33,10 +33,12 @@ pub(super) fn serve(port: u16) -> Result<Outside> {
     });
     outside.tool("read_payroll", |_| Answer::json(200, &json!({"people": 42, "total": 187_400})));
     travel::serve(&outside);
+    graphs::serve(&outside);
     outside.model(|seen| {
         let request = seen.chat();
         let turn = Turn::of(&request);
-        if turn.is_offered("search_flights") { travel::assistant(&turn) } else { clerk(&turn) }.to(&seen.body)
+        let agent = if turn.is_offered("search_flights") { travel::assistant } else { clerk };
+        graphs::node(&turn).unwrap_or_else(|| agent(&turn)).to(&seen.body)
     });
     Ok(outside)
 }

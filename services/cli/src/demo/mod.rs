@@ -2,6 +2,7 @@
 //! and with a colleague present; and last, the proof that the log is whole.
 
 mod acme;
+mod graphs;
 mod model;
 mod travel;
 mod turn;

@@ -28,6 +28,12 @@ impl<'a> Turn<'a> {
         self.words().last()
     }
 
+    /// What a graph's node has been given, if the first message is that.
+    pub(super) fn state(&self) -> Option<Value> {
+        let first = self.request["messages"].as_array()?.iter().find(|message| message["role"] == "user")?;
+        first["content"].as_str()?.split_once(remit_domain::ATTACHED)?.0.parse().ok()
+    }
+
     pub(super) fn is_offered(&self, name: &str) -> bool {
         self.request["tools"].as_array().into_iter().flatten().any(|tool| tool["function"]["name"] == name)
     }

@@ -7,6 +7,7 @@ mod credentials;
 mod definitions;
 mod documents;
 mod files;
+mod graph;
 mod import;
 mod lifecycle;
 mod manifest;
@@ -39,6 +40,7 @@ use self::{
     definitions::Definitions,
     documents::Documents,
     files::Files,
+    graph::Graph,
     import::Import,
     lifecycle::{Erasures, Export, Holds},
     manifest::{Apply, Get},
@@ -71,6 +73,9 @@ pub(crate) enum Command {
     /// List, show, change and restore agents
     #[command(subcommand)]
     Agents(Definitions),
+    /// Check and draw the graphs of a manifest
+    #[command(subcommand)]
+    Graph(Graph),
     /// List, show, change and restore tools
     #[command(subcommand)]
     Tools(Definitions),
@@ -93,7 +98,7 @@ pub(crate) enum Command {
     Budgets(Definitions),
     /// Show the verdict that a call would get, and why, for admins
     Simulate(Simulate),
-    /// List the recorded calls whose verdict a draft would change, for admins
+    /// Fold a run into today's engine; or, for admins, list the recorded calls whose verdict a draft would change
     Replay(Replay),
     /// List the verdicts that calls got, and why
     Verdicts(Verdicts),
@@ -192,6 +197,7 @@ pub(super) async fn run(command: Command) -> Result<()> {
         Command::Tools(command) => command.run(api().await?, "tools").await,
         Command::McpServers(command) => command.run(api().await?).await,
         Command::Import(command) => command.run(),
+        Command::Graph(command) => command.run().await,
         Command::Connections(command) => command.run(api().await?).await,
         Command::Files(command) => command.run(api().await?).await,
         Command::Models(command) => command.run(api().await?, "model-definitions").await,
@@ -252,7 +258,7 @@ fn read_json(file: &Path) -> Result<Value> {
 }
 
 /// JSON or YAML.
-fn read_document(file: &Path) -> Result<Value> {
+pub(super) fn read_document(file: &Path) -> Result<Value> {
     remit_api::read_document(&read(file)?).map_err(anyhow::Error::msg).with_context(|| file.display().to_string())
 }
 

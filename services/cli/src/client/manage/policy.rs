@@ -74,6 +74,12 @@ pub(crate) struct Simulate {
 
 #[derive(clap::Args)]
 pub(crate) struct Replay {
+    /// Report the first step of this run where its engine now differs. No model or tool is called
+    #[arg(conflicts_with_all = ["draft", "without", "since", "until"])]
+    run: Option<RunId>,
+    /// With the agent as it is now, and not as the run had it
+    #[arg(long, requires = "run")]
+    current: bool,
     #[command(flatten)]
     draft: Draft,
     /// By default, a week before --until
@@ -142,7 +148,10 @@ impl Simulate {
 
 impl Replay {
     pub(super) async fn run(self, api: Api) -> Result<()> {
-        let draft = self.draft.read()?.context("give --draft FILE, or --without POLICY")?;
+        if let Some(run) = self.run {
+            return super::graph::replay(&api, run, self.current, self.format).await;
+        }
+        let draft = self.draft.read()?.context("give a RUN, --draft FILE, or --without POLICY")?;
         let body = json!({"draft": draft, "since": self.since, "until": self.until});
         each_line(api.send(api.request(Method::POST, "/v1/replay").json(&body)).await?, |line| self.show(line)).await
     }
