@@ -1,4 +1,4 @@
-.PHONY: demo test lint deny interop interop-lint dojo chaos chaos-unfenced bench soak package servers interop-tools
+.PHONY: demo test lint deny interop interop-lint dojo guests chaos chaos-unfenced bench soak package servers interop-tools
 
 # One task at an example company, from the request to the audit trail.
 demo: servers
@@ -37,6 +37,7 @@ package:
 # Node and Go are looked for first where interop-tools may have put them.
 INTEROP = $(CURDIR)/target/interop
 NPM = PATH="$(INTEROP)/node/bin:$$PATH" npm --prefix tests/interop
+NODE_BIN = PATH="$(CURDIR)/tests/interop/node_modules/.bin:$(INTEROP)/node/bin:$$PATH"
 GO_ENV = PATH="$(INTEROP)/go/bin:$$PATH" GO111MODULE=off GOPATH="$(INTEROP)/gopath" CGO_ENABLED=0
 
 # Remit against other people's code: official clients, OpenID Connect, OAuth, SCIM, a transparency log and OCSF.
@@ -47,8 +48,10 @@ interop: servers interop-tools
 
 interop-lint: interop-tools
 	$(NPM) run lint
-	$(INTEROP)/venv/bin/ruff check --no-cache --config tests/interop/ruff.toml tests/interop tests/dojo examples libs/skills
-	$(INTEROP)/venv/bin/ruff format --check --no-cache --config tests/interop/ruff.toml tests/interop tests/dojo examples libs/skills
+	$(NODE_BIN) eslint --max-warnings 0 --config tests/interop/eslint.config.mjs tests/guests
+	$(NODE_BIN) prettier --check tests/guests
+	$(INTEROP)/venv/bin/ruff check --no-cache --config tests/interop/ruff.toml tests/interop tests/dojo tests/bench tests/integration examples libs/skills
+	$(INTEROP)/venv/bin/ruff format --check --no-cache --config tests/interop/ruff.toml tests/interop tests/dojo tests/bench tests/integration examples libs/skills
 	$(INTEROP)/venv/bin/mypy --config-file tests/dojo/mypy.ini --cache-dir /dev/null tests/dojo examples libs/skills
 	diff="$$($(GO_ENV) gofmt -d tests/interop/tlogcheck)" && [ -z "$$diff" ] || { echo "$$diff"; exit 1; }
 	$(GO_ENV) go vet tests/interop/tlogcheck/main.go
@@ -65,9 +68,23 @@ $(DOJO)/.installed: tests/dojo/requirements.txt
 	$(DOJO)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
 
+# Two real harnesses and three agent frameworks, as guests in the sandbox, on Linux. They are installed in GUESTS.
+# REMIT names a binary to test instead of building one. As root, the user `nobody` must be able to read this folder.
+GUESTS ?= target/guests
+GUESTS_ENV = PATH="$(INTEROP)/node@22/bin:$$PATH" GUESTS="$(GUESTS)"
+guests: servers interop-tools
+	$(if $(REMIT),,cargo build --locked --workspace)
+	$(GUESTS_ENV) tests/guests/install.sh "$(GUESTS)"
+	$(GUESTS_ENV) node --test --test-reporter=spec tests/guests/guests.test.mjs
+
 # The benchmark, or just some PARTS of it, on a release build; see docs/performance.md.
-bench: servers
+bench: servers target/langgraph/.installed
 	cargo bench --locked --bench w10 -- $(PARTS)
+
+target/langgraph/.installed: tests/bench/langgraph/requirements.txt
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
 
 # Half an hour of steady work, on Linux. It fails if memory, connections or descriptors grow.
 soak: servers
