@@ -58,8 +58,8 @@ async fn fan_out(stack: &Stack, app: &Client) {
     println!("\n| Fan-out of | 100, ms | 1,000, ms | Time an item, 1,000 over 100 |\n|---|---|---|---|");
     for (kind, work) in [("functions", ""), ("tool calls", "tool: {name: lookup, args: {key: item}},")] {
         let graph = format!(
-            "{{state: {{list: {{}}, all: {{reducer: append}}}}, output: size(all), nodes: [{{name: a, context: input, writes: {{list: result}}, next: b}},
-                {{name: b, reads: [list], each: list, {work} writes: {{all: item}}}}]}}"
+            "{{state: {{keys: {{}}, all: {{reducer: append}}}}, output: size(all), nodes: [{{name: a, context: input, writes: {{keys: result}}, next: b}},
+                {{name: b, reads: [keys], each: keys, {work} writes: {{all: item}}}}]}}"
         );
         define(app, &graph).await;
         let mut times = [Vec::new(), Vec::new()];
