@@ -18,9 +18,9 @@ describe("agents as models and as tools", () => {
       const models = await client.call("models");
       assert.deepEqual(
         models.map(({ id }) => id),
-        ["desk", "planner"],
+        ["assistant", "desk", "planner"],
       );
-      assert.deepEqual(await client.call("retrieve", { model: "planner" }), models[1]);
+      assert.deepEqual(await client.call("retrieve", { model: "planner" }), models[2]);
     });
 
     test("a completion is the run's answer", async () => {
@@ -60,10 +60,10 @@ describe("agents as models and as tools", () => {
       const tools = await client.call("tools");
       assert.deepEqual(
         tools.map(({ name }) => name),
-        ["desk", "planner"],
+        ["assistant", "desk", "planner"],
       );
-      assert.equal(tools[1].description, DESCRIPTION);
-      assert.equal(tools[1].inputSchema.properties.input.type, "string");
+      assert.equal(tools[2].description, DESCRIPTION);
+      assert.equal(tools[2].inputSchema.properties.input.type, "string");
     });
 
     test("a call's result is the run's answer", async () => {
