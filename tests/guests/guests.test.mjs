@@ -10,6 +10,9 @@ const NOTE = "/workspace/outputs/note.txt";
 /** MCP clients give up after 5, 30 or 60 seconds, unless they are told otherwise. */
 const WAIT_SECONDS = Number(process.env.GUESTS_WAIT_SECONDS || 65);
 
+const escalated = (cmd) => ["exec_command", { cmd, sandbox_permissions: "require_escalated", justification: "Run it" }];
+const patch = (hunk) => escalated(`apply_patch <<'EOF'\n*** Begin Patch\n*** ${hunk}*** End Patch\nEOF`);
+
 /** How each guest's own tools are called, and a word of the command line of its process. */
 const HARNESSES = {
   opencode: {
@@ -29,6 +32,22 @@ const HARNESSES = {
       ["Edit", { file_path: NOTE, old_string, new_string }],
     ],
     shell: (command) => ["Bash", { command }],
+  },
+  codex: {
+    program: "codex-acp",
+    write: (content) => [patch(`Add File: ${NOTE}\n${content.replace(/^(?=.)/gm, "+")}`)],
+    edit: (old, text) => [patch(`Update File: ${NOTE}\n@@\n-INV-1041 is ${old}.\n+INV-1041 is ${text}.\n`)],
+    shell: escalated,
+    editing: ["edit"],
+  },
+  "gemini-cli": {
+    program: "gemini",
+    write: (content) => [["write_file", { file_path: NOTE, content }]],
+    edit: (old_string, new_string) => [
+      ["read_file", { file_path: NOTE }],
+      ["replace", { file_path: NOTE, instruction: "Mark it", old_string, new_string }],
+    ],
+    shell: (command) => ["run_shell_command", { command }],
   },
 };
 const framework = (program) => ({
@@ -81,10 +100,14 @@ for (const [name, guest] of Object.entries(GUESTS)) {
       // Remit has only a harness's word for what it does by itself, and a command gives none.
       assert.deepEqual(verdicts(run, "run_guest"), ["allow enforced"]);
       assert.deepEqual(verdicts(run, "guest_action"), isHarness ? ["allow reported"] : []);
-      assert.deepEqual(reports(run), isHarness ? ["read ok reported", "edit ok reported"] : []);
+      const actions = isHarness ? (guest.editing ?? ["read", "edit"]) : [];
+      assert.deepEqual(
+        reports(run),
+        actions.map((action) => `${action} ok reported`),
+      );
       assert.deepEqual(
         run.entries.filter(({ kind }) => kind === "reported").map(({ content }) => content.action),
-        isHarness ? ["read", "edit"] : [],
+        actions,
       );
     });
 
@@ -113,7 +136,8 @@ for (const [name, guest] of Object.entries(GUESTS)) {
       const commands = ["refused", "approved"].map((word) => `mkdir -p outputs && echo ${word} > outputs/${word}.txt`);
       const asked = [];
       const decide = ({ tool, args }) => {
-        asked.push([tool, args.kind, JSON.parse(args.input).command]);
+        const { command, title } = JSON.parse(args.input);
+        asked.push([tool, args.kind, command ?? title]);
         return asked.length === 1 ? "deny" : "approve";
       };
       const run = await acme.perform(await acme.session(name), commands.map(guest.shell), { decide });

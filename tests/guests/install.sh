@@ -11,7 +11,7 @@ if ! cmp -s package-lock.json "$home/harnesses/.installed"; then
     npm ci --prefix "$home/harnesses"
     # No install script is run, and opencode's would do no more than choose among these builds.
     ln -sf "../harnesses/node_modules/opencode-linux-$(node --print process.arch)/bin/opencode" "$home/bin"
-    ln -sf ../harnesses/node_modules/.bin/claude-agent-acp "$home/bin"
+    ln -sf ../harnesses/node_modules/.bin/{claude-agent-acp,codex-acp,gemini} "$home/bin"
     cp package-lock.json "$home/harnesses/.installed"
 fi
 

@@ -48,6 +48,32 @@ async fn a_request_for_permission_is_a_verdict_and_the_log_tells_reported_from_e
 }
 
 #[tokio::test]
+async fn a_harness_that_ends_its_turn_at_a_refusal_is_told_why_and_goes_on() {
+    let acme = with_guest("acp").await;
+    acme.add_policy(r#"@reason("Not today.") forbid (principal, action == Action::"tool:guest_action", resource);"#)
+        .await;
+    let run = acme.alice.ask("!touchy touch x").await;
+    ["Your last action was refused.", "Not today."].into_iter().for_each(|part| assert_has(&run["output"], part));
+    assert_lacks(&run["output"], "A notice.");
+}
+
+#[tokio::test]
+async fn a_function_in_a_namespace_has_one_name_for_the_model_and_two_for_the_guest() {
+    let acme = with_guest("command").await;
+    acme.outside.model(|seen| remit_scripted::Reply::call("crm__find", json!({})).to(&seen.body));
+    let tools = json!([{"type": "namespace", "name": "crm", "tools": [{"type": "function", "name": "find"}]}]);
+    let input = json!([{"role": "user", "content": "go"},
+        {"type": "function_call", "call_id": "c", "namespace": "crm", "name": "find", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "c", "output": "kiwi"}]);
+    let run = acme.alice.ask(&format!("!sh {}", curl("/v1/responses", &json!({"tools": tools, "input": input})))).await;
+    let reply: Value = serde_json::from_str(text(&run["output"]).trim_end_matches(" 200")).unwrap();
+    assert_eq!([&reply["output"][0]["namespace"], &reply["output"][0]["name"]], ["crm", "find"]);
+    let prompt = &acme.prompts()[0];
+    assert_eq!(prompt["tools"][0]["function"]["name"], "crm__find");
+    assert_eq!(prompt["messages"][2]["tool_calls"][0]["function"]["name"], "crm__find");
+}
+
+#[tokio::test]
 async fn a_guest_has_no_credential_and_no_network_and_its_doors_need_its_token() {
     let acme = with_guest("command").await;
     acme.admin.put("/v1/credentials/key", json!({"secret": "sk-the-providers-key"})).await.ok();
@@ -86,14 +112,21 @@ async fn the_proxy_reads_and_writes_each_dialect_and_each_prompt_can_be_shown_ag
             {"role": "user", "content": "go"}, {"role": "assistant", "content": [{"type": "tool_use", "id": "c", "name": "f", "input": {}}]},
             {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c", "content": "kiwi"}]}]}),
         ),
+        (
+            "/v1beta/models/any:generateContent",
+            json!({"systemInstruction": {"parts": [{"text": "Own."}]}, "tools": [{"functionDeclarations": [{"name": "f", "parametersJsonSchema": schema}]}], "contents": [
+            {"role": "user", "parts": [{"text": "go"}]}, {"role": "model", "parts": [{"text": "Hm.", "thought": true}, {"functionCall": {"id": "c", "name": "f", "args": {}}}]},
+            {"role": "user", "parts": [{"functionResponse": {"id": "c", "name": "f", "response": {"output": "kiwi"}}}]}]}),
+        ),
     ];
     let both = requests.iter().flat_map(|(path, body)| {
-        [false, true].map(|stream| curl(path, &with(body.clone(), json!({"stream": stream}))))
+        let streaming = path.replace(":generate", ":streamGenerate");
+        [curl(path, body), curl(&streaming, &with(body.clone(), json!({"stream": true})))]
     });
     let run = acme.alice.ask(&format!("!sh {}", both.collect::<Vec<_>>().join("; "))).await;
     assert_eq!(
         text(&run["output"]).split(" 200").filter(|answer| answer.contains("I saw: go | kiwi")).count(),
-        6,
+        8,
         "{run}"
     );
     let prompts = acme.prompts();

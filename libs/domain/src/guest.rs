@@ -36,7 +36,7 @@ impl GuestSpec {
 }
 
 words! {
-    Preset { Opencode = "opencode", ClaudeCode = "claude-code" }
+    Preset { Opencode = "opencode", ClaudeCode = "claude-code", Codex = "codex", GeminiCli = "gemini-cli" }
 }
 
 words! {

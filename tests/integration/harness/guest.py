@@ -82,9 +82,14 @@ if sys.argv[1] == "command":
     print(answer(sys.stdin.read()))
 while line := sys.stdin.readline():
     request = json.loads(line)
+    reason = "end_turn"
     if request["method"] == "session/prompt":
-        text = answer(request["params"]["prompt"][0]["text"])
-        update(sessionUpdate="agent_message_chunk", content={"type": "text", "text": text})
+        task = request["params"]["prompt"][0]["text"]
+        update(sessionUpdate="agent_message_chunk", content={"type": "text", "text": "A notice."})
+        text = answer(task)
+        update(sessionUpdate="agent_message_chunk", messageId="m", content={"type": "text", "text": text})
+        if "!touchy" in task and text.startswith("reject_once"):
+            reason = "cancelled"
     capabilities = {"mcpCapabilities": {"http": True}}
-    result = {"protocolVersion": 1, "agentCapabilities": capabilities, "sessionId": "s", "stopReason": "end_turn"}
+    result = {"protocolVersion": 1, "agentCapabilities": capabilities, "sessionId": "s", "stopReason": reason}
     send(id=request["id"], result=result)

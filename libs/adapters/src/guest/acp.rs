@@ -1,4 +1,4 @@
-//! The client's side of the Agent Client Protocol, version 1: one session with one prompt, as JSON-RPC in lines.
+//! The client's side of the Agent Client Protocol, version 1: one session with one task, as JSON-RPC in lines.
 
 use std::collections::HashMap;
 
@@ -17,8 +17,9 @@ const VERSION: u32 = 1;
 const TITLE_BYTES: usize = 2000;
 
 pub(super) async fn converse(stream: UnixStream, launch: &Launch, task: &str, line: &Line) -> Result<String, Parting> {
-    let (unread, actions, asked, answer, calls) = Default::default();
-    let mut agent = Agent { stream: BufReader::new(stream), line, unread, actions, asked, answer, calls };
+    let (unread, actions, asked, refusal, answer, has_message_ids, calls) = Default::default();
+    let stream = BufReader::new(stream);
+    let mut agent = Agent { stream, line, unread, actions, asked, refusal, answer, has_message_ids, calls };
     let client = json!({"name": "remit", "version": env!("CARGO_PKG_VERSION")});
     let hello = agent
         .call("initialize", json!({"protocolVersion": VERSION, "clientCapabilities": {}, "clientInfo": client}))
@@ -38,12 +39,19 @@ pub(super) async fn converse(stream: UnixStream, launch: &Launch, task: &str, li
     if let Some(mode) = launch.mode {
         agent.call("session/set_mode", json!({"sessionId": session, "modeId": mode})).await?;
     }
-    agent.answer.clear();
-    let end =
-        agent.call("session/prompt", json!({"sessionId": session, "prompt": [{"type": "text", "text": task}]})).await?;
-    match end["stopReason"].as_str().unwrap_or_default() {
-        "end_turn" => Ok(agent.answer.trim().into()),
-        reason => Err(Parting::Failed(format!("It stopped before it was done, for the reason `{reason:.40}`."))),
+    let mut text = task.to_owned();
+    loop {
+        (agent.answer, agent.has_message_ids) = Default::default();
+        let prompt = json!({"sessionId": session, "prompt": [{"type": "text", "text": text}]});
+        let end = agent.call("session/prompt", prompt).await?;
+        text = match (end["stopReason"].as_str().unwrap_or_default(), agent.refusal.take()) {
+            ("end_turn", _) => return Ok(agent.answer.trim().into()),
+            // Some harnesses end their turn at a refusal, to be told what to do instead.
+            ("cancelled", Some(reason)) => format!("Your last action was refused. Go on without it.\n\n{reason}"),
+            (reason, _) => {
+                return Err(Parting::Failed(format!("It stopped before it was done, for the reason `{reason:.40}`.")));
+            }
+        };
     }
 }
 
@@ -54,10 +62,13 @@ struct Agent<'a> {
     unread: Vec<u8>,
     /// Those that it has told of and not finished, by their ids.
     actions: HashMap<String, (ActionKind, Text)>,
-    /// The answers to its requests for permission.
-    asked: FuturesUnordered<BoxFuture<'a, Value>>,
+    /// The answers to its requests for permission, each with the reason if it is a refusal.
+    asked: FuturesUnordered<BoxFuture<'a, (Value, Option<Text>)>>,
+    /// Why it was last refused, in this turn.
+    refusal: Option<Text>,
     /// What it has said since its last action.
     answer: String,
+    has_message_ids: bool,
     calls: u32,
 }
 
@@ -68,7 +79,8 @@ impl Agent<'_> {
         self.send(json!({"id": self.calls, "method": method, "params": params})).await?;
         loop {
             let mut message = tokio::select! {
-                Some(answer) = self.asked.next() => {
+                Some((answer, refusal)) = self.asked.next() => {
+                    self.refusal = refusal.or(self.refusal.take());
                     self.send(answer).await?;
                     continue;
                 }
@@ -99,7 +111,13 @@ impl Agent<'_> {
 
     fn take_update(&mut self, update: &Value) -> Result<(), Parting> {
         match update["sessionUpdate"].as_str() {
-            Some("agent_message_chunk") => self.answer += update["content"]["text"].as_str().unwrap_or_default(),
+            Some("agent_message_chunk") => {
+                // Where the model's messages have ids, what came before them was a notice of the harness's own.
+                if update["messageId"].is_string() && !std::mem::replace(&mut self.has_message_ids, true) {
+                    self.answer.clear();
+                }
+                self.answer += update["content"]["text"].as_str().unwrap_or_default();
+            }
             Some(news @ ("tool_call" | "tool_call_update")) => {
                 if news == "tool_call" {
                     self.answer.clear();
@@ -130,7 +148,10 @@ impl Agent<'_> {
 
     /// Remit never answers "always", so that each action gets a verdict of its own.
     fn ask(&mut self, id: Value, params: &Value) -> Result<(), Parting> {
-        let ((kind, title), input) = (self.action(&params["toolCall"]), params["toolCall"]["rawInput"].to_string());
+        let call = &params["toolCall"];
+        // An approver must see all of a command, even where that is only in a title that has been cut.
+        let described = json!({"title": call["title"], "locations": call["locations"]});
+        let ((kind, title), input) = (self.action(call), call.get("rawInput").unwrap_or(&described).to_string());
         if input.len() > limits::REPLY_BYTES || self.asked.len() >= limits::REPLY_CALLS {
             return Err(Parting::Failed("It has asked for more permissions than one reply may hold.".into()));
         }
@@ -140,10 +161,14 @@ impl Agent<'_> {
         let (yes, no, line) = (option("allow_once"), option("reject_once"), self.line);
         let answer = async move {
             let response = line.ask(Petition::Permission { kind, title, input: input.into() }).await;
-            let chosen = if matches!(response, Some(Response::Result { is_error: false, .. })) { yes } else { no };
+            let (chosen, refusal) = match response {
+                Some(Response::Result { is_error: false, .. }) => (yes, None),
+                Some(Response::Result { text, .. }) => (no, Some(text)),
+                _ => (no, None),
+            };
             let outcome = chosen
                 .map_or(json!({"outcome": "cancelled"}), |option| json!({"outcome": "selected", "optionId": option}));
-            json!({"id": id, "result": {"outcome": outcome}})
+            (json!({"id": id, "result": {"outcome": outcome}}), refusal)
         };
         self.asked.push(answer.boxed());
         Ok(())

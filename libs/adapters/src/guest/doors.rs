@@ -7,7 +7,7 @@ use http_body_util::{BodyExt, Full, Limited};
 use hyper::{
     Method, Request, StatusCode,
     body::{Bytes, Incoming},
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue},
+    header::{CONTENT_TYPE, HeaderValue},
     server::conn::http1,
     service::service_fn,
 };
@@ -44,7 +44,7 @@ impl Page {
         Self { status: StatusCode::OK, media_type: "application/json", body: body.to_string() }
     }
 
-    /// In a form that the clients of both providers read.
+    /// In a form that each provider's clients read.
     fn refusal(status: StatusCode, code: &str, message: &str) -> Self {
         Self {
             status,
@@ -95,7 +95,8 @@ impl Doors {
 
     async fn page(&self, request: Request<Incoming>) -> Result<Page, Page> {
         let (head, body) = request.into_parts();
-        let given = [head.headers.get(AUTHORIZATION), head.headers.get("x-api-key")].into_iter().flatten();
+        let given =
+            ["authorization", "x-api-key", "x-goog-api-key"].into_iter().filter_map(|name| head.headers.get(name));
         let mut given = given.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
         if !given.any(|token| verify_slices_are_equal(token.as_bytes(), self.token.as_bytes()).is_ok()) {
             return Err(Page::refusal(
@@ -121,12 +122,18 @@ impl Doors {
         let invalid = |cause: String| Page::refusal(StatusCode::BAD_REQUEST, "invalid_request", &cause);
         let request: Value =
             serde_json::from_slice(&body).map_err(|error| invalid(format!("The body is not JSON: {error}.")))?;
-        let dialect = match path {
+        // Google's routes name a model, and then what to do with it.
+        let verb = path.strip_prefix("/v1beta/models/").and_then(|rest| rest.rsplit_once(':'));
+        let tokens = body.len() / 4;
+        let dialect = match verb.map_or(path, |(_model, verb)| verb) {
             "/mcp" => return Ok(self.gateway.answer(&request, head.headers.get(MCP_SESSION), &self.line).await),
-            "/v1/messages/count_tokens" => return Ok(Page::json(&json!({"input_tokens": body.len() / 4}))),
+            "/v1/messages/count_tokens" => return Ok(Page::json(&json!({"input_tokens": tokens}))),
             "/v1/chat/completions" => Dialect::Chat,
             "/v1/responses" => Dialect::Responses,
             "/v1/messages" => Dialect::Anthropic,
+            "countTokens" => return Ok(Page::json(&json!({"totalTokens": tokens}))),
+            "generateContent" => Dialect::Gemini { streams: false },
+            "streamGenerateContent" => Dialect::Gemini { streams: true },
             _ => return Err(Page::refusal(StatusCode::NOT_FOUND, "not_found", "There is no such route.")),
         };
         match self.line.ask(Petition::Model(dialect.read(&request).map_err(invalid)?)).await {

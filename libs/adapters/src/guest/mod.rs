@@ -34,7 +34,7 @@ pub(crate) async fn run(
     let address = listener.local_addr().map_err(|error| Error::Broken(error.to_string()))?;
     let doors = Arc::new(Doors::new(address, line.clone(), &act.tools));
     let launch = Launch::of(act, &doors);
-    let (job, stream) = sandbox.serve(&launch.argv, &launch.env, read_only).await?;
+    let (job, stream) = sandbox.serve(&launch.argv, &Vec::from_iter(launch.env.clone()), read_only).await?;
     let talk = async {
         match act.speaks_acp {
             true => {

@@ -1,8 +1,9 @@
-//! The three dialects that the model proxy speaks. A request is read into a prompt, and never passed on as it is. So a
+//! The dialects that the model proxy speaks. A request is read into a prompt, and never passed on as it is. So a
 //! guest can use any of the tenant's models, and none of a provider's own tools, such as a web search.
 
 mod anthropic;
 mod chat;
+mod gemini;
 mod responses;
 
 use hyper::StatusCode;
@@ -17,11 +18,16 @@ pub(super) enum Dialect {
     Chat,
     Responses,
     Anthropic,
+    /// Its route says whether to stream.
+    Gemini {
+        streams: bool,
+    },
 }
 
 /// A whole reply. It is in the journal before the guest gets any of it.
 struct Reply<'a> {
     id: String,
+    request: &'a Value,
     text: &'a str,
     calls: Vec<CallRequest>,
     stop: Stop,
@@ -35,11 +41,13 @@ impl Dialect {
             Self::Chat => chat::read(request, &mut prompt),
             Self::Responses => responses::read(request, &mut prompt),
             Self::Anthropic => anthropic::read(request, &mut prompt),
+            Self::Gemini { .. } => gemini::read(request, &mut prompt),
         }?;
         if schema.is_object() {
             instruct(&mut prompt, &format!("Answer with JSON alone, which must fit this JSON Schema: {schema}"));
         }
-        if request["tool_choice"] == "none" || request["tool_choice"]["type"] == "none" {
+        let (choice, mode) = (&request["tool_choice"], &request["toolConfig"]["functionCallingConfig"]["mode"]);
+        if choice == "none" || choice["type"] == "none" || mode == "NONE" {
             prompt.tool_use = ToolUse::Forbidden;
         }
         if prompt.messages.is_empty() { Err("The request has no message.".into()) } else { Ok(prompt) }
@@ -55,16 +63,18 @@ impl Dialect {
         let id = format!("{:016x}", rand::random::<u64>());
         // A provider may give calls no ids, or the same in each reply.
         calls.iter_mut().enumerate().for_each(|(place, call)| call.id = format!("call_{id}_{place}").into());
-        let stops = [&request["stop"], &request["stop_sequences"]]
+        let stops = [&request["stop"], &request["stop_sequences"], &request["generationConfig"]["stopSequences"]]
             .into_iter()
             .flat_map(|stop| items(stop).iter().chain([stop]));
         let end = stops.filter_map(|stop| text.find(stop.as_str().filter(|stop| !stop.is_empty())?)).min();
-        let reply = Reply { id, text: &text[..end.unwrap_or(text.len())], calls, stop, usage };
-        if request["stream"] != true {
+        let reply = Reply { id, request, text: &text[..end.unwrap_or(text.len())], calls, stop, usage };
+        let streams = if let Self::Gemini { streams } = self { streams } else { request["stream"] == true };
+        if !streams {
             return Page::json(&match self {
                 Self::Chat => chat::whole(&reply),
                 Self::Responses => responses::whole(&reply),
                 Self::Anthropic => anthropic::whole(&reply),
+                Self::Gemini { .. } => gemini::whole(&reply),
             });
         }
         let named = |event: &Value| format!("event: {}\ndata: {event}\n\n", text_of(&event["type"]));
@@ -75,6 +85,7 @@ impl Dialect {
             }
             Self::Responses => responses::events(&reply).iter().map(named).collect(),
             Self::Anthropic => anthropic::events(&reply).iter().map(named).collect(),
+            Self::Gemini { .. } => format!("data: {}\n\n", gemini::whole(&reply)),
         };
         Page { status: StatusCode::OK, media_type: "text/event-stream", body }
     }

@@ -1,5 +1,7 @@
 //! OpenAI's Responses, with nothing stored between requests.
 
+use std::iter;
+
 use remit_domain::Stop;
 use remit_kernel::GuestPrompt;
 use remit_platform::clock;
@@ -20,15 +22,35 @@ pub(super) fn read<'a>(request: &'a Value, prompt: &mut GuestPrompt) -> Result<&
     for item in items(&request["input"]) {
         match item["type"].as_str().unwrap_or("message") {
             "message" => hear(prompt, &item["role"], &item["content"])?,
-            "function_call" => reply(prompt, "", [[&item["call_id"], &item["name"], &item["arguments"]]]),
+            "function_call" => {
+                let name = full_name(item["namespace"].as_str(), item);
+                reply(prompt, "", [[&item["call_id"], &name, &item["arguments"]]]);
+            }
             "function_call_output" => answer(prompt, &item["call_id"], &item["output"]),
             "reasoning" => {}
             other => return Err(format!("An item of the type `{other:.40}` cannot be passed on.")),
         }
     }
-    let mut functions = items(&request["tools"]).iter().filter(|tool| tool["type"] == "function");
-    functions.try_for_each(|function| offer(prompt, function, "parameters"))?;
+    for (namespace, function) in functions(request) {
+        let mut named = function.clone();
+        named["name"] = full_name(namespace, function);
+        offer(prompt, &named, "parameters")?;
+    }
     Ok(&request["text"]["format"]["schema"])
+}
+
+/// Each with the name of its namespace, if it is in one.
+fn functions(request: &Value) -> impl Iterator<Item = (Option<&str>, &Value)> {
+    let tools = items(&request["tools"]).iter().flat_map(|tool| {
+        iter::once((None, tool)).chain(items(&tool["tools"]).iter().map(|member| (tool["name"].as_str(), member)))
+    });
+    tools.filter(|(_, tool)| tool["type"] == "function")
+}
+
+/// Other providers have no namespaces.
+fn full_name(namespace: Option<&str>, function: &Value) -> Value {
+    let name = text_of(&function["name"]);
+    namespace.map(|namespace| format!("{namespace}__{name}")).unwrap_or(name).into()
 }
 
 pub(super) fn whole(reply: &Reply<'_>) -> Value {
@@ -36,7 +58,12 @@ pub(super) fn whole(reply: &Reply<'_>) -> Value {
     let text = (!reply.text.is_empty() || reply.calls.is_empty())
         .then(|| json!({"type": "message", "id": format!("msg_{}", reply.id), "role": "assistant", "status": "completed", "content": content}));
     let calls = reply.calls.iter().map(|call| {
-        json!({"type": "function_call", "id": format!("fc_{}", call.id), "call_id": call.id, "name": call.name, "arguments": call.arguments, "status": "completed"})
+        let mut item = json!({"type": "function_call", "id": format!("fc_{}", call.id), "call_id": call.id, "name": call.name, "arguments": call.arguments, "status": "completed"});
+        let called = functions(reply.request).find(|&(namespace, function)| full_name(namespace, function) == item["name"]);
+        if let Some((Some(namespace), function)) = called {
+            (item["namespace"], item["name"]) = (namespace.into(), function["name"].clone());
+        }
+        item
     });
     let (status, details) = match reply.stop {
         Stop::Done => ("completed", Value::Null),
