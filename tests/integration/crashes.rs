@@ -182,8 +182,19 @@ async fn sigterm_hands_runs_over_at_once_and_hears_out_a_call_that_cannot_be_rep
     let thinking = acme.alice.start(&acme.alice.session().await, "think").await;
     until("the model is called", async || acme.prompts().len() == 2).await;
 
-    let _staying = stack.spawn("worker", patient);
+    // The signal comes in the middle of a claim, which then finds the session that has just been handed over.
+    let slow = "DO $$ BEGIN EXECUTE replace(pg_get_functiondef('claim_work'::regproc), 'RETURN QUERY', 'PERFORM pg_sleep(0.5); RETURN QUERY'); END $$";
+    sqlx::raw_sql(slow).execute(&mut stack.superuser().await).await.unwrap();
+    let is_claiming = async || {
+        let asleep =
+            sqlx::query_scalar::<_, bool>("SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+        asleep.fetch_one(&mut stack.superuser().await).await.unwrap()
+    };
+    until("a claim is under way", is_claiming).await;
     send(leaving.child.id(), Signal::TERM);
+    until("the claim is over", async || !is_claiming().await).await;
+
+    let _staying = stack.spawn("worker", patient);
     assert_eq!(acme.alice.settled(&thinking).await["status"], "completed");
     assert!(!leaving.has_ended());
     pay.open();

@@ -11,22 +11,27 @@ const CLAIM_BATCH: u32 = 64;
 
 pub(crate) async fn run(worker: &Arc<Worker>) -> anyhow::Result<()> {
     let mut drivers = JoinSet::new();
-    worker.stop.run_until_cancelled(take_work(worker, &mut drivers)).await.transpose()?;
+    take_work(worker, &mut drivers).await?;
     let handed_over = async { while drivers.join_next().await.is_some() {} };
     if tokio::time::timeout(worker.settings.drain() + Duration::from_secs(5), handed_over).await.is_err() {
         tracing::warn!("some sessions were not handed over; they move on when their leases run out");
     }
-    // A claim that was under way when the signal came has leases that no driver knows of.
+    // A claim whose answer never came may have leases that no driver knows of.
     worker.promptly("give back the last leases", worker.store.expire_leases(Some(worker.id))).await;
     worker.bus.wake_any();
     Ok(())
 }
 
+/// Until the worker is to stop. A claim that is under way is heard out: Postgres would carry it out anyway, and might
+/// take back a session that has just been handed over, with no driver to hand it over again.
 async fn take_work(worker: &Arc<Worker>, drivers: &mut JoinSet<()>) -> anyhow::Result<()> {
-    let mut wake_ups = worker.bus.wake_ups().await?;
+    let Some(mut wake_ups) = worker.stop.run_until_cancelled(worker.bus.wake_ups()).await.transpose()? else {
+        return Ok(());
+    };
     let (mut sweep, mut tidy) = (every(worker.settings.sweep()), every(Duration::from_secs(60)));
     loop {
         tokio::select! {
+            () = worker.stop.cancelled() => return Ok(()),
             Some(()) = wake_ups.next() => {}
             Some(_) = drivers.join_next() => {}
             _ = sweep.tick() => {
@@ -39,7 +44,7 @@ async fn take_work(worker: &Arc<Worker>, drivers: &mut JoinSet<()>) -> anyhow::R
         // One look answers every reason to look that has come so far.
         while let Some(Some(())) = wake_ups.next().now_or_never() {}
         while drivers.try_join_next().is_some() {}
-        while claim(worker, drivers).await == CLAIM_BATCH as usize {}
+        while !worker.stop.is_cancelled() && claim(worker, drivers).await == CLAIM_BATCH as usize {}
         worker.metrics.active.set(drivers.len() as i64);
     }
 }
