@@ -331,7 +331,7 @@ impl ToolRef {
     }
 
     pub fn spawns(&self) -> bool {
-        self.version == 0 && BuiltIn::named(self.name.as_str()).is_some_and(BuiltIn::spawns)
+        self.version == 0 && BuiltIn::names_a_spawner(self.name.as_str())
     }
 }
 

@@ -72,6 +72,10 @@ impl BuiltIn {
         matches!(self, Self::SpawnAgent | Self::RunAgent)
     }
 
+    pub fn names_a_spawner(name: &str) -> bool {
+        Self::named(name).is_some_and(Self::spawns)
+    }
+
     /// It reads or changes Remit's own rows. A change commits with the call's result.
     pub fn is_service(self) -> bool {
         use BuiltIn::*;

@@ -57,7 +57,7 @@ impl Machine {
 
     /// Sub-agents that start together share what the run has left, so the next ones wait for them all.
     fn openable(&self) -> impl Iterator<Item = usize> {
-        let spawns = |task: &usize| matches!(self.work(*task), Work::Call { tool, .. } if BuiltIn::named(tool.as_str()).is_some_and(BuiltIn::spawns));
+        let spawns = |task: &usize| matches!(self.work(*task), Work::Call { tool, .. } if BuiltIn::names_a_spawner(tool.as_str()));
         let is_shared_out = self.open.values().filter(|task| spawns(task)).any(|task| self.tasks[*task].has_begun());
         let room = limits::PARALLEL_CALLS.saturating_sub(self.open.len());
         self.in_line.iter().copied().take_while(move |task| !(is_shared_out && spawns(task))).take(room)

@@ -155,7 +155,8 @@ impl Conversation {
                 "delta" => narrator.delta(data["text"].as_str().unwrap_or_default())?,
                 "entry" => {
                     narrator.entry(&data)?;
-                    has_spawned |= data["kind"] == "tool_pending" && data["content"]["tool"] == "spawn_agent";
+                    has_spawned |= data["kind"] == "tool_pending"
+                        && remit_domain::BuiltIn::names_a_spawner(&plain(&data["content"]["tool"]));
                     if data["kind"] == "tool_call" && data["content"]["decision"] == "ask" {
                         self.settle(&data, &mut narrator).await?;
                     } else if (data["kind"] == "tool_call" || data["kind"] == "tool_question")

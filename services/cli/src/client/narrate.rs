@@ -76,7 +76,7 @@ impl Narrator {
                 &format!("{} {}: give its result with `remit runs supply`", field("tool"), field("call")),
             ),
             "connection" => self.note(&field("decision"), &format!("a connection to {}", field("to"))),
-            "tool_pending" if content["tool"] == "spawn_agent" || content["tool"] == "run_agent" => {
+            "tool_pending" if remit_domain::BuiltIn::names_a_spawner(&field("tool")) => {
                 self.note("spawned", &field("task"))
             }
             "tool_pending" => self.note("pending", &field("tool")),

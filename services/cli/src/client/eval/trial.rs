@@ -105,7 +105,7 @@ impl Trial {
                     self.spent = self.spent + unpaid.take().map(|price| price.of(usage, 1)).unwrap_or_default();
                 }
                 "tool_call" => drop(arguments.insert(plain(&content["call"]), content["args"].as_object().cloned())),
-                "tool_pending" if content["tool"].as_str().is_some_and(spawns) => {
+                "tool_pending" if content["tool"].as_str().is_some_and(BuiltIn::names_a_spawner) => {
                     Box::pin(self.add(api, &plain(&content["task"]))).await?;
                 }
                 "tool_result" if content["outcome"].is_string() && content["outcome"] != "not_run" => {
@@ -121,8 +121,4 @@ impl Trial {
         }
         Ok(())
     }
-}
-
-fn spawns(tool: &str) -> bool {
-    BuiltIn::named(tool).is_some_and(BuiltIn::spawns)
 }
