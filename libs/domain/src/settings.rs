@@ -48,6 +48,10 @@ impl ScopeSettings {
         }
     }
 
+    pub fn allows_model(&self, model: &ModelName) -> bool {
+        self.models.as_ref().is_none_or(|allowed| allowed.contains(model))
+    }
+
     pub fn engine_of(&self, agent: &AgentSpec) -> EngineKind {
         self.engine
             .filter(|engine| agent.engine == EngineKind::React && (engine.converses() || !agent.plan_mode))
@@ -64,7 +68,7 @@ impl ScopeSettings {
         if self.engines.as_ref().is_some_and(|allowed| !allowed.contains(&engine)) {
             return Err(format!("the engine `{engine}`"));
         }
-        if self.models.as_ref().is_some_and(|allowed| !allowed.contains(&agent.model)) && agent.uses_its_model() {
+        if !self.allows_model(&agent.model) && agent.uses_its_model() {
             return Err(format!("the model `{}`", agent.model));
         }
         Ok(AgentSpec {

@@ -27,6 +27,15 @@ fn clip(text: &str, bytes: usize) -> std::borrow::Cow<'_, str> {
     if text.len() <= bytes { text.into() } else { format!("{}[…]", &text[..text.floor_char_boundary(bytes)]).into() }
 }
 
+/// How many of the last of these sizes fit in `room` together.
+fn last_that_fit(sizes: impl DoubleEndedIterator<Item = usize>, room: usize) -> usize {
+    let totals = sizes.rev().scan(0, |total, size| {
+        *total += size;
+        Some(*total)
+    });
+    totals.take_while(|total| *total <= room).count()
+}
+
 /// The most bytes that each text may keep, for all to fit in `room`. Short ones leave their part to the long ones.
 fn fair_share(lengths: impl IntoIterator<Item = usize>, mut room: usize) -> usize {
     let mut lengths = Vec::from_iter(lengths);

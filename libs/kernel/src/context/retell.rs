@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use remit_domain::{PrincipalId, limits};
 use serde_json::{Value, json};
 
-use super::{Context, clip};
+use super::{Context, clip, last_that_fit};
 use crate::{Message, prompt::name_speakers};
 
 /// Of a guest's task: for the earlier turns, for each result, and for each call.
@@ -25,8 +25,11 @@ impl Context {
             Message::Assistant { text, .. } if !text.is_empty() => Some(("assistant", text)),
             Message::Assistant { .. } | Message::Tool { .. } => None,
         });
-        let said = said.map(|(role, text)| json!({"role": role, "text": clip(text, limits::RESULT_BYTES / 8)}));
-        Value::from(latest(said.collect(), limits::RESULT_BYTES - 2, |one| one.to_string().len() + 1)).to_string()
+        let said = Vec::from_iter(
+            said.map(|(role, text)| json!({"role": role, "text": clip(text, limits::RESULT_BYTES / 8)})),
+        );
+        let kept = last_that_fit(said.iter().map(|one| one.to_string().len() + 1), limits::RESULT_BYTES - 2);
+        json!(said[said.len() - kept..]).to_string()
     }
 
     /// The run's messages that have had no answer, after what came before them.
@@ -88,14 +91,4 @@ fn turn(message: &Message, is_task: bool) -> (Worth, String) {
         Message::Tool { text, .. } => (Worth::Result, json!({"result": clip(text, RESULT_BYTES)})),
     };
     (worth, turn.to_string())
-}
-
-fn latest<T>(mut all: Vec<T>, room: usize, bytes: impl Fn(&T) -> usize) -> Vec<T> {
-    let mut used = 0;
-    let kept = all.iter().rev().take_while(|one| {
-        used += bytes(one);
-        used <= room
-    });
-    let dropped = all.len() - kept.count();
-    all.split_off(dropped)
 }

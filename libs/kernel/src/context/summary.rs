@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt::Write};
 
 use remit_domain::{Directory, Label, Provenance, Stretch, names};
 
-use super::{Context, PinKind, Transcript, clip, fair_share, pins::Pin};
+use super::{Context, PinKind, Transcript, clip, fair_share, last_that_fit, pins::Pin};
 use crate::{Message, prompt::quote_speakers};
 
 pub(super) const INSTRUCTIONS: &str = "You write the summary from which an agent goes on with its work, after the \
@@ -28,12 +28,7 @@ impl Context {
         let lines = Vec::from_iter(messages.iter().flat_map(lines));
         let left = (room * 4 / 5).saturating_sub(request.len());
         let each = fair_share(lines.iter().map(|line| line.len() + 1), left).max(LEAST_BYTES);
-        let mut taken = 0;
-        let fitting = lines.iter().rev().take_while(|line| {
-            taken += each.min(line.len() + 1);
-            taken <= left
-        });
-        let first = lines.len() - fitting.count();
+        let first = lines.len() - last_that_fit(lines.iter().map(|line| each.min(line.len() + 1)), left);
         if first > 0 {
             _ = writeln!(request, "[{first} lines are left out here.]");
         }
@@ -101,12 +96,9 @@ impl Transcript {
 /// However many decisions there are, the task keeps its room. The oldest of them give way.
 fn fit(mut lines: Vec<String>, mut decisions: Vec<String>, room: usize) -> Vec<String> {
     let size = |line: &String| line.len() + 6;
-    let (for_decisions, mut taken) = (room.saturating_sub(lines.iter().map(size).sum()).max(room / 3), 0);
-    let fitting = decisions.iter().rev().take_while(|line| {
-        taken += size(line);
-        taken <= for_decisions
-    });
-    let left_out = decisions.len().saturating_sub(fitting.count().max(1));
+    let for_decisions = room.saturating_sub(lines.iter().map(size).sum()).max(room / 3);
+    let kept = last_that_fit(decisions.iter().map(size), for_decisions);
+    let left_out = decisions.len().saturating_sub(kept.max(1));
     lines.extend((left_out > 0).then(|| format!("[{left_out} earlier decisions are left out.]")));
     lines.extend(decisions.split_off(left_out));
     let each = fair_share(lines.iter().map(size), room);

@@ -119,8 +119,7 @@ impl Passage<'_> {
                 .model(name)
                 .ok_or_else(|| Halt(Failure::Undefined, format!("The model `{name}` is not defined.")))
         };
-        let is_allowed =
-            |name: &&ModelName| gate.settings.models.as_ref().is_none_or(|allowed| allowed.contains(*name));
+        let is_allowed = |name: &&ModelName| gate.settings.allows_model(name);
         let all = [&self.agent.model].into_iter().chain(self.agent.fallback_models.iter().filter(is_allowed));
         let mut left =
             all.filter(|name| given_up.iter().all(|(failed, _)| failed != *name)).filter_map(|name| usable(name).ok());

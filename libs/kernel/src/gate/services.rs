@@ -55,7 +55,7 @@ impl Passage<'_> {
     fn embedder(&self, query: &Label) -> Option<Embedder> {
         let model = self.gate.catalog.model(self.agent.embedding_model.as_ref()?)?;
         let is_barred = self.gate.overrides.stopped([StopTarget::Model(model.name.clone())]).is_some()
-            || self.gate.settings.models.as_ref().is_some_and(|allowed| !allowed.contains(&model.name));
+            || !self.gate.settings.allows_model(&model.name);
         let cleared = self
             .standing
             .clearance
