@@ -1,9 +1,10 @@
 FROM rust:1.95-bookworm AS build
+COPY --from=node:24-bookworm-slim /usr/local /usr/local
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --release --locked --bin remit && cp target/release/remit /usr/local/bin/remit
+    REMIT_CONSOLE=required cargo build --release --locked --bin remit && cp target/release/remit /usr/local/bin/remit
 
 FROM debian:bookworm-slim AS service
 RUN apt-get update \

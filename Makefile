@@ -1,8 +1,8 @@
 .PHONY: demo test lint deny interop interop-lint dojo guests chaos chaos-unfenced bench soak package servers interop-tools
 
-# One task at an example company, from the request to the audit trail.
+# One task at an example company, from the request to the audit trail. Its console then stays open until Ctrl-C.
 demo: servers
-	cargo run --locked -- demo
+	cargo run --locked -- demo --stay
 
 # Unit tests, and the integration tests on real servers. They mostly wait, so several run at once. The short form of
 # the chaos test runs by itself.

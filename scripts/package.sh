@@ -10,7 +10,7 @@ dist="${1:-$root/dist}"
 binary="${REMIT:-}"
 if [ -z "$binary" ]; then
     builds="${CARGO_TARGET_DIR:-$root/target}"
-    cargo build --release --locked --package remit --manifest-path "$root/Cargo.toml" --target-dir "$builds"
+    REMIT_CONSOLE=required cargo build --release --locked --package remit --manifest-path "$root/Cargo.toml" --target-dir "$builds"
     binary="$builds/release/remit"
 fi
 if [ ! -f "$binary" ] || [ ! -x "$binary" ]; then

@@ -82,7 +82,7 @@ async fn every_route_has_a_command() {
     let user = idp.create("Users", json!({"userName": "zoe"})).await;
     let (idp, user) = (&idp.0, user.rsplit('/').next().unwrap());
     let budget = json!({"name": "cap", "per": "tenant", "period": "day", "steps": 99});
-    acme.apply(json!({"budgets": [budget], "agents": [{"name": "asker", "tools": ["ask_user"]}]})).await;
+    acme.apply(json!({"budgets": [budget], "agents": [{"name": "asker", "tools": ["ask_user"]}, crate::graphs::smallest("drawn", "org")]})).await;
     acme.alice
         .run(&acme.alice.session_of(json!({"agent": "asker"})).await, r#"call ask_user {"question":"Why?"}"#)
         .await;
@@ -141,6 +141,9 @@ async fn every_route_has_a_command() {
         ("list_skill_versions", &acme.alice, &["skills", "versions", "remit:built-in", "research"], "current"),
         ("delete_skill", &acme.admin, &["skills", "delete", "org", "expense-report"], ""),
         ("create_schedule", &acme.alice, &["schedules", "create", session, "go", "--cron", "0 0 29 2 *"], "sch_"),
+        ("list_all_schedules", &acme.admin, &["schedules", "list"], timer),
+        ("preview_audience", &acme.alice, &["sessions", "share", session, "user:bob", "--dry-run"], "scope:hr"),
+        ("draw_agent", &acme.alice, &["graph", "draw", "--agent", "drawn"], "reads the request"),
         ("list_schedules", &acme.alice, &["schedules", "list", session], "plum"),
         ("update_schedule", &acme.alice, &["schedules", "pause", timer], "by_hand"),
         ("delete_schedule", &acme.alice, &["schedules", "delete", timer], ""),

@@ -252,3 +252,8 @@ async fn a_conversation_has_the_label_of_its_route_and_a_transcript_has_what_ste
     let reply = acme.alice.entries(&session).await.into_iter().find(|entry| entry["kind"] == "model_reply").unwrap();
     assert_has(&reply["sources"], "scope:hr");
 }
+
+pub fn smallest(name: &str, scope: &str) -> Value {
+    let graph = json!({"nodes": [{"name": "intake", "context": "input"}], "output": "'Done.'"});
+    json!({"name": name, "scope": scope, "engine": "graph", "graph": graph})
+}

@@ -43,7 +43,7 @@ impl World {
             "mcp_servers": [McpServer::spec(&acme, "wiki", json!({"name": "spare"}))],
             "models": [acme.model(json!({"name": "spare"}))],
             "tools": [acme.tool("spare", json!({}))],
-            "agents": [acme.agent(json!({"scope": "finance", "tools": ["pay", "ask_user", "read", "update_todos", "log_decision"]})), acme.agent(json!({"name": "spare", "scope": "finance"}))],
+            "agents": [acme.agent(json!({"scope": "finance", "tools": ["pay", "ask_user", "read", "update_todos", "log_decision"]})), crate::graphs::smallest("spare", "finance")],
             "policies": [{"name": "spare", "scope": "finance", "cedar": ""}],
             "hooks": [acme.hook("spare", json!({"on": ["input"], "scope": "hr"})).await],
             "budgets": [{"name": "spare", "per": "tenant", "period": "day", "steps": 99}],

@@ -90,6 +90,7 @@ words! {
         PolicySimulate = "policy.simulate",
         PolicyReplay = "policy.replay",
         VerdictsRead = "verdicts.read",
+        SchedulesRead = "schedules.read",
         AuditRead = "audit.read",
         AuditCheck = "audit.check",
         DatabaseRestore = "database.restore",

@@ -106,6 +106,14 @@ impl TenantTx {
         query.fetch_all(self.connection()).await?.into_iter().map(Stored::read).collect()
     }
 
+    /// The tenant's, oldest first.
+    pub async fn all_schedules(&mut self, after: Option<ScheduleId>, most: i64) -> Result<Vec<Schedule>> {
+        let query = sqlx::query_as("SELECT * FROM schedules WHERE id > $1 AND NOT deleted ORDER BY id LIMIT $2")
+            .bind(after.map(ScheduleId::uuid).unwrap_or_default())
+            .bind(most);
+        query.fetch_all(self.connection()).await?.into_iter().map(Stored::read).collect()
+    }
+
     /// `about` names the run that sets it, if one does.
     pub async fn add_schedule(
         &mut self,

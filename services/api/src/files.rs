@@ -168,7 +168,7 @@ pub(crate) async fn attach(
     if ids.is_empty() {
         return Ok((files, lines));
     }
-    let Uses { workspace, vision } = Uses::of(tx, session).await?;
+    let Uses { workspace, vision } = Uses::of(tx, caller, session).await?;
     for id in ids {
         let file = tx.claim_file(*id, session.id, caller.rights.id()).await?;
         let file = file.ok_or_else(|| refuse(format!("you have no upload `{id}` that waits to be attached")))?;
@@ -194,12 +194,14 @@ struct Uses {
 }
 
 impl Uses {
-    async fn of(tx: &mut TenantTx, session: &Session) -> Result<Self> {
+    async fn of(tx: &mut TenantTx, caller: &Caller, session: &Session) -> Result<Self> {
         let Some(agent) = tx.agents(Some(&session.agent)).await?.pop() else { return Ok(Self::default()) };
         let (definitions, model) = (tx.definitions().await?, session.details.model.as_ref().unwrap_or(&agent.model));
-        let is_listed = |tool: &ToolSpec| agent.tools.iter().any(|name| name.covers(&tool.name));
+        let is_listed = |tool: &ToolSpec| agent.all_tools().into_iter().any(|name| name.covers(&tool.name));
+        let has_guest = caller.directory().settings(&session.scope).engine_of(&agent).has_guest();
         Ok(Self {
-            workspace: definitions.all_tools().iter().any(|tool| tool.spec.in_workspace() && is_listed(&tool.spec)),
+            workspace: has_guest
+                || definitions.all_tools().iter().any(|tool| tool.spec.in_workspace() && is_listed(&tool.spec)),
             vision: definitions.models.iter().any(|one| one.spec.name == *model && one.spec.vision),
         })
     }

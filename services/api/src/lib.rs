@@ -9,6 +9,7 @@ mod auth;
 mod callbacks;
 mod calls;
 mod chores;
+mod console;
 mod credentials;
 mod definitions;
 mod documents;
@@ -69,6 +70,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use crate::{
     auth::dev,
+    console::ConsoleFiles,
     documents::extract,
     examine::examine,
     manifest::{read_document, read_graphs, schema as manifest_schema, write_document},
@@ -113,6 +115,7 @@ struct Api {
     room: overload::Room,
     metrics: observe::Metrics,
     refusals: auth::Refusals,
+    console: ConsoleFiles,
     /// Ends waits and streams, so that their clients move to another process.
     stop: CancellationToken,
 }
@@ -149,7 +152,7 @@ impl Api {
 }
 
 /// Serves until `stop`, and then finishes the requests in hand.
-pub async fn run(settings: Settings, stop: CancellationToken) -> anyhow::Result<()> {
+pub async fn run(settings: Settings, console: ConsoleFiles, stop: CancellationToken) -> anyhow::Result<()> {
     let (common, mut registry) = (&settings.common, Registry::default());
     let _telemetry = common.telemetry.start(Service::Api)?;
     let bus = Bus::connect(&common.nats, Service::Api).await?;
@@ -163,6 +166,7 @@ pub async fn run(settings: Settings, stop: CancellationToken) -> anyhow::Result<
         room: overload::Room::new(settings.bounds),
         metrics: observe::Metrics::new(&mut registry),
         refusals: auth::Refusals::default(),
+        console,
         stop: stop.clone(),
     });
     let server = listen(api.clone(), settings.listen)?;
@@ -195,6 +199,7 @@ fn listen(api: Data<Api>, address: SocketAddr) -> Result<Server, Unfit> {
             .wrap(headers)
             .wrap(from_fn(observe::observe))
             .configure(routes::configure)
+            .configure(console::configure)
     };
     let server = HttpServer::new(app)
         .keep_alive(KEEP_ALIVE)

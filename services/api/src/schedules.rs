@@ -2,18 +2,18 @@
 
 use actix_web::{HttpResponse, web::Data};
 use remit_domain::{
-    About, Pause, Provenance, RunId, Schedule, ScheduleId, ScheduleRequest, Session, SessionId, Text, Timestamp,
-    Trigger, limits,
+    About, Action, Pause, Provenance, RunId, Schedule, ScheduleId, ScheduleRequest, Session, SessionId, Text,
+    Timestamp, Trigger, limits,
 };
 use remit_platform::clock;
 use remit_store::TenantTx;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use crate::{
     Api,
-    auth::Caller,
-    http::{Attempt, Idempotency, Json, KeyPath, Page, Path, Problem, Result},
+    auth::{Admin, Caller},
+    http::{Attempt, Idempotency, Json, KeyPath, Page, Path, Problem, Query, Result, page_size},
     names,
     runs::check_open,
 };
@@ -24,8 +24,9 @@ struct ScheduleView {
     id: ScheduleId,
     session: SessionId,
     trigger: Trigger,
-    #[schema(value_type = String)]
-    message: Text,
+    /// Null for an admin who may not read it.
+    #[schema(value_type = Option<String>)]
+    message: Option<Text>,
     /// Its runs are theirs.
     owner: String,
     via: Option<String>,
@@ -42,18 +43,41 @@ pub(crate) struct UpdateSchedule {
     paused: bool,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Listing {
+    #[param(value_type = Option<String>)]
+    cursor: Option<ScheduleId>,
+    limit: Option<usize>,
+}
+
 impl ScheduleView {
-    fn new(
-        Schedule { terms, session, provenance, paused, last_run, created_at, .. }: Schedule,
-        caller: &Caller,
-    ) -> Self {
-        caller.is_given(Some(session), &provenance.label);
+    /// For a caller who may read it.
+    fn new(schedule: Schedule, caller: &Caller) -> Self {
+        caller.is_given(Some(schedule.session), &schedule.provenance.label);
+        Self { message: Some(schedule.terms.message.clone()), ..Self::outline(schedule, caller) }
+    }
+
+    /// With its content, if the caller may read that. An event's topic is content too: a model may have chosen it.
+    async fn as_allowed(tx: &mut TenantTx, mut schedule: Schedule, caller: &Caller) -> Result<Self> {
+        let reading = caller.try_open(tx, schedule.session).await?;
+        if reading.is_some_and(|reading| reading.clearance.covers(&schedule.provenance.label)) {
+            return Ok(Self::new(schedule, caller));
+        }
+        if let Trigger::Event { topic, .. } = &mut schedule.terms.trigger {
+            *topic = Default::default();
+        }
+        Ok(Self::outline(schedule, caller))
+    }
+
+    fn outline(Schedule { terms, session, paused, last_run, created_at, .. }: Schedule, caller: &Caller) -> Self {
         let name = |id| names::principal(caller.directory(), id);
         Self {
             id: terms.id,
             session,
             trigger: terms.trigger,
-            message: terms.message,
+            message: None,
             owner: name(terms.owner.principal),
             via: terms.owner.via.map(name),
             next_at: terms.next_at.filter(|_| paused.is_none()),
@@ -120,7 +144,26 @@ pub(crate) async fn list_schedules(caller: Caller, api: Data<Api>, Path(id): Pat
     Ok(HttpResponse::Ok().json(Page { items, next: None }))
 }
 
-/// Pause a schedule, or resume it. Whoever may read it may pause it; only its owner resumes it.
+/// List all of the tenant's schedules. For admins, who see a message or a topic only if they may read it.
+#[utoipa::path(get, path = "/v1/schedules", tag = "schedules", params(Listing),
+    responses((status = 200, description = "Oldest first.", body = Page<ScheduleView>)))]
+pub(crate) async fn list_all_schedules(
+    Admin(admin): Admin,
+    api: Data<Api>,
+    Query(query): Query<Listing>,
+) -> Result<HttpResponse> {
+    let (size, mut tx, mut seen) = (page_size(query.limit)?, api.store.begin(admin.tenant()).await?, Vec::new());
+    let found = tx.all_schedules(query.cursor, size as i64 + 1).await?;
+    let Page { items, next } = Page::of(found, size, |schedule| schedule.terms.id, Some);
+    for schedule in items {
+        seen.push(ScheduleView::as_allowed(&mut tx, schedule, &admin).await?);
+    }
+    tx.audit(Action::SchedulesRead, Some(admin.actor()), About::default());
+    tx.commit().await?;
+    Ok(HttpResponse::Ok().json(Page { items: seen, next }))
+}
+
+/// Pause a schedule, or resume it. Admins, and whoever may read it, may pause it; only its owner resumes it.
 #[utoipa::path(patch, path = "/v1/schedules/{id}", tag = "schedules", params(("id" = String, Path)),
     request_body = UpdateSchedule, responses((status = 200, description = "The schedule.", body = ScheduleView)))]
 pub(crate) async fn update_schedule(
@@ -130,14 +173,17 @@ pub(crate) async fn update_schedule(
     body: Json<UpdateSchedule>,
 ) -> Result<HttpResponse> {
     let mut tx = api.store.begin(caller.tenant()).await?;
-    tx.lock_schedule(id).await?;
-    let (schedule, session) = open(&mut tx, &caller, id).await?;
+    let schedule = tx.lock_schedule(id).await?.ok_or_else(|| Problem::unseen("schedule", id))?;
+    if !caller.is_admin() {
+        open(&mut tx, &caller, id).await?;
+    }
     match (schedule.paused, body.value.paused) {
         (None, true) => tx.pause_schedule(&schedule, Pause::ByHand, Some(caller.actor())).await?,
         (Some(_), false) if schedule.terms.owner.principal != caller.rights.id() => {
             return Err(Problem::forbidden("Its runs are its owner's, so only they may resume it."));
         }
         (Some(_), false) => {
+            let (_, session) = open(&mut tx, &caller, id).await?;
             check_open(&session)?;
             if caller.access.hindrance(&schedule, &session, &schedule.provenance.label).is_some() {
                 let detail = "Its rights have been revoked, or the audience may not read its message. Delete it, and set a new one.";
@@ -147,9 +193,10 @@ pub(crate) async fn update_schedule(
         }
         (Some(_), true) | (None, false) => {}
     }
-    let (schedule, _) = open(&mut tx, &caller, id).await?;
+    let schedule = tx.schedule(id).await?.ok_or_else(|| Problem::unseen("schedule", id))?;
+    let shown = ScheduleView::as_allowed(&mut tx, schedule, &caller).await?;
     tx.commit().await?;
-    Ok(HttpResponse::Ok().json(ScheduleView::new(schedule, &caller)))
+    Ok(HttpResponse::Ok().json(shown))
 }
 
 /// Delete a schedule. For those in its session's audience who may read it.

@@ -1,6 +1,6 @@
 //! The index: for each term and each block of the log, a bitmap of the records that have the term.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use remit_domain::{AuditField, Timestamp, hex};
 use remit_wire::proto::AuditFilter;
@@ -34,6 +34,27 @@ impl Members {
     /// As Postgres casts text to bits.
     pub(crate) fn literal(&self) -> String {
         format!("x{}", hex(&self.0))
+    }
+}
+
+/// Through the log: from old records to new, or back.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Way {
+    On,
+    Back,
+}
+
+impl Way {
+    pub(crate) fn of(newest_first: bool) -> Self {
+        if newest_first { Self::Back } else { Self::On }
+    }
+
+    /// `items` are in the order of the log.
+    pub(crate) fn order<T>(self, mut items: Vec<T>) -> Vec<T> {
+        if self == Self::Back {
+            items.reverse();
+        }
+        items
     }
 }
 
@@ -137,30 +158,43 @@ impl Open {
     }
 
     /// The next blocks that have a match. It walks the first term's postings, and looks up the others'.
-    pub(crate) async fn hits(&mut self, filter: &AuditFilter, from_block: u64, most: i64) -> Result<Vec<Hit>> {
+    pub(crate) async fn hits(
+        &mut self,
+        filter: &AuditFilter,
+        blocks: RangeInclusive<u64>,
+        way: Way,
+        most: i64,
+    ) -> Result<Vec<Hit>> {
         let mut terms: Vec<(&str, &str)> = filter.terms.iter().map(|term| (&*term.field, &*term.value)).collect();
         terms.sort_by_key(|(field, _)| field.parse::<AuditField>().ok());
         terms.extend(terms.is_empty().then_some((AuditField::All.as_str(), "")));
         let (fields, values): (Vec<&str>, Vec<&str>) = terms.into_iter().unzip();
-        let rows: Vec<(i64, Vec<u8>, bool)> = sqlx::query_as(
-            "SELECT block, substr(bit_send(shared), 5), earliest >= $5 AND latest < $6
-             FROM (SELECT * FROM audit.postings WHERE field = $1 AND value = $2 AND block >= $7 AND latest >= $5 AND earliest < $6
-                    ORDER BY block OFFSET 0) p,
-                LATERAL (SELECT coalesce(bit_and(other.members) & p.members, p.members) AS shared, count(*) AS found
-                    FROM unnest($3::text[], $4::text[]) term (field, value), LATERAL (SELECT members FROM audit.postings o
-                        WHERE (o.field, o.value, o.block) = (term.field, term.value, p.block) OFFSET 0) other) rest
-             WHERE found = cardinality($3) AND bit_count(shared) > 0 ORDER BY block LIMIT $8",
-        )
-        .bind(fields[0])
-        .bind(values[0])
-        .bind(&fields[1..])
-        .bind(&values[1..])
-        .bind(filter.since_micros.unwrap_or(i64::MIN))
-        .bind(filter.until_micros.unwrap_or(i64::MAX))
-        .bind(from_block.cast_signed())
-        .bind(most)
-        .fetch_all(&mut *self.tx)
-        .await?;
+        macro_rules! walk {
+            ($order:literal) => {
+                concat!(
+                    "SELECT block, substr(bit_send(shared), 5), earliest >= $5 AND latest < $6
+                     FROM (SELECT * FROM audit.postings WHERE field = $1 AND value = $2 AND block BETWEEN $7 AND $9
+                            AND latest >= $5 AND earliest < $6 ORDER BY block ", $order, " OFFSET 0) p,
+                        LATERAL (SELECT coalesce(bit_and(other.members) & p.members, p.members) AS shared, count(*) AS found
+                            FROM unnest($3::text[], $4::text[]) term (field, value), LATERAL (SELECT members FROM audit.postings o
+                                WHERE (o.field, o.value, o.block) = (term.field, term.value, p.block) OFFSET 0) other) rest
+                     WHERE found = cardinality($3) AND bit_count(shared) > 0 ORDER BY block ", $order, " LIMIT $8"
+                )
+            };
+        }
+        let rows: Vec<(i64, Vec<u8>, bool)> =
+            sqlx::query_as(if way == Way::Back { walk!("DESC") } else { walk!("ASC") })
+                .bind(fields[0])
+                .bind(values[0])
+                .bind(&fields[1..])
+                .bind(&values[1..])
+                .bind(filter.since_micros.unwrap_or(i64::MIN))
+                .bind(filter.until_micros.unwrap_or(i64::MAX))
+                .bind(blocks.start().cast_signed())
+                .bind(most)
+                .bind(blocks.end().cast_signed())
+                .fetch_all(&mut *self.tx)
+                .await?;
         let hit = |(block, bits, is_exact): (i64, Vec<u8>, bool)| {
             Some(Hit { block: block.cast_unsigned(), members: Members(bits.try_into().ok()?), is_exact })
         };

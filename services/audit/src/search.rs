@@ -8,7 +8,7 @@ use remit_wire::{
 
 use crate::{
     log::{Log, Result, Row},
-    postings::{BLOCK, Members},
+    postings::{BLOCK, Members, Way},
 };
 
 /// With one more record, a page still fits in a NATS message.
@@ -18,31 +18,32 @@ impl Log {
     pub(crate) async fn page(&self, tenant: TenantId, query: AuditQuery) -> Result<AuditPage> {
         let (filter, most) = (query.filter.unwrap_or_default(), (query.limit as usize).clamp(1, limits::PAGE_ITEMS));
         let mut log = self.read(tenant).await?;
-        let end = query.to_index.map_or(log.size, |end| end.min(log.size));
-        let (mut page, mut bytes) =
-            (AuditPage { log_size: log.size, next_index: query.from_index, ..AuditPage::default() }, 0);
-        while page.next_index < end {
-            let hits = log.hits(&filter, page.next_index / BLOCK, 8).await?;
+        let (way, end) = (Way::of(query.newest_first), query.to_index.map_or(log.size, |end| end.min(log.size)));
+        let (mut left, mut bytes) = (query.from_index..end, 0);
+        let mut page = AuditPage { log_size: log.size, ..AuditPage::default() };
+        while !left.is_empty() {
+            let hits = log.hits(&filter, left.start / BLOCK..=(left.end - 1) / BLOCK, way, 8).await?;
             let Some(last) = hits.last() else { break };
-            let matches =
-                hits.iter().flat_map(|hit| hit.indexes()).filter(|index| (page.next_index..end).contains(index));
-            let wanted: Vec<u64> = matches.take(most.max(100) + 1).collect();
-            page.next_index = wanted.last().map_or((last.block + 1) * BLOCK, |last| last + 1);
-            for row in log.rows(wanted).await?.into_iter().filter(|row| is_in_period(row, &filter)) {
+            let matches = hits.iter().flat_map(|hit| way.order(hit.indexes().collect()));
+            let wanted: Vec<u64> = matches.filter(|index| left.contains(index)).take(most.max(100) + 1).collect();
+            let seen = wanted.last().map_or(last.block * BLOCK..(last.block + 1) * BLOCK, |last| *last..last + 1);
+            for row in way.order(log.rows(wanted).await?).into_iter().filter(|row| is_in_period(row, &filter)) {
                 if page.items.len() == most || bytes > PAGE_BYTES {
-                    return Ok(AuditPage { next_index: row.index, more: true, ..page });
+                    return Ok(AuditPage { next_index: row.index + u64::from(way == Way::Back), more: true, ..page });
                 }
                 bytes += row.record.len();
                 page.items.push(row.into());
             }
+            left = if way == Way::Back { left.start..seen.start } else { seen.end..left.end };
         }
-        Ok(AuditPage { next_index: end.max(query.from_index), ..page })
+        let next_index = if way == Way::Back { query.from_index } else { end.max(query.from_index) };
+        Ok(AuditPage { next_index, ..page })
     }
 
     /// It reads records only in the blocks that straddle an end of the period.
     pub(crate) async fn count(&self, tenant: TenantId, count: AuditCount) -> Result<AuditCounts> {
         let (filter, mut log) = (count.filter.unwrap_or_default(), self.read(tenant).await?);
-        let mut hits = log.hits(&filter, 0, i64::MAX).await?;
+        let mut hits = log.hits(&filter, 0..=log.size / BLOCK, Way::On, i64::MAX).await?;
         if !filter.any_source.is_empty() {
             let sourced = log.with_any(AuditField::Source, &filter.any_source).await?;
             hits.retain_mut(|hit| sourced.get(&hit.block).inspect(|members| hit.members.keep_only(members)).is_some());

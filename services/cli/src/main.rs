@@ -26,7 +26,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run one task at an example company, on a stack of its own, and print the audit trail
-    Demo,
+    Demo(demo::DemoOptions),
     /// Run Postgres, NATS, Redis and the three services on this machine
     Dev(dev::Options),
     /// Print a token that only `remit dev` trusts
@@ -111,12 +111,12 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
     };
     match command {
         Command::Client(command) => return client::run(command).await,
-        Command::Demo => return demo::run().await,
+        Command::Demo(options) => return demo::run(options).await,
         Command::Extract { format } => return Ok(ExitCode::from(u8::from(!remit_api::extract::run(format)?))),
         Command::Dev(options) => dev::run(options).await?,
         Command::Token(options) => println!("{}", options.mint()?),
         Command::Example(options) => demo::serve_example(options).await?,
-        Command::Api(settings) => remit_api::run(*settings, service()?).await?,
+        Command::Api(settings) => remit_api::run(*settings, remit_console::FILES, service()?).await?,
         Command::Worker(settings) => remit_worker::run(settings, service()?).await?,
         Command::Audit { command: Some(Audit::Serve(settings)) } => remit_audit::run(*settings, service()?).await?,
         Command::Audit { command: Some(Audit::Client(command)) } => command.run().await?,

@@ -342,7 +342,7 @@ fn nodes_that_exclude_each_other_may_write_one_key_after_a_join() {
 #[test]
 fn a_picture_keeps_an_authors_words_as_text_and_marks_a_path() {
     let graph = compile(r#"{output: 1, nodes: [{name: a, label: "x\"] --> <b>\n%%", next: b}, {name: b}]}"#).unwrap();
-    let picture = graph.draw(["a[3]"]);
+    let picture = graph.picture().mermaid(["a[3]"]);
     assert!(picture.contains("n0[\"x#34;] --#62; #60;b#62; #37;#37;<br>"), "{picture}");
     assert!(picture.ends_with("class n0 ran\n"), "{picture}");
 }

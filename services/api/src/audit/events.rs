@@ -29,6 +29,8 @@ filtered!(Listing {
     #[param(value_type = Option<String>)]
     cursor: Option<u64>,
     limit: Option<usize>,
+    /// From the end of the log back.
+    newest_first: Option<bool>,
 });
 
 filtered!(Counting {
@@ -72,18 +74,17 @@ struct AuditFeed {
 
 /// Query the tenant's audit log. For auditors. Every query is itself audited.
 #[utoipa::path(get, path = "/v1/audit/events", tag = "audit", params(Listing),
-    responses((status = 200, description = "In the order of the log.", body = Page<Event>)))]
+    responses((status = 200, description = "In the order of the log, or its reverse.", body = Page<Event>)))]
 pub(crate) async fn list_audit_events(
     Auditor(auditor): Auditor,
     api: Data<Api>,
     Query(query): Query<Listing>,
 ) -> Result<HttpResponse> {
     let (filter, limit) = (query.filter(auditor.directory())?, page_size(query.limit)? as u32);
-    let (target, from_index) = (describe(&filter), query.cursor.unwrap_or(0));
-    let page = api
-        .bus
-        .ask_audit(auditor.tenant(), &AuditQuery { filter: Some(filter), from_index, to_index: None, limit })
-        .await?;
+    let (target, newest_first) = (describe(&filter), query.newest_first.unwrap_or_default());
+    let (from_index, to_index) = if newest_first { (0, query.cursor) } else { (query.cursor.unwrap_or(0), None) };
+    let wanted = AuditQuery { filter: Some(filter), from_index, to_index, limit, newest_first };
+    let page = api.bus.ask_audit(auditor.tenant(), &wanted).await?;
     audit_read(&api, &auditor, "events", target).await?;
     let next = page.more.then(|| page.next_index.to_string());
     Ok(HttpResponse::Ok().json(Page { items: events(&api, &auditor, &page.items).await?, next }))
@@ -129,7 +130,7 @@ pub(crate) async fn follow_audit_log(
             .map_err(|_| Problem::invalid_query("cursor", "expected a `next` from before, or `end`"))?,
     };
     let (target, limit) = (describe(&filter), page_size(query.limit)? as u32);
-    let mut wanted = AuditQuery { filter: Some(filter), from_index, to_index: None, limit };
+    let mut wanted = AuditQuery { filter: Some(filter), from_index, limit, ..AuditQuery::default() };
     let items = loop {
         let page = api.bus.ask_audit(auditor.tenant(), &wanted).await?;
         if wanted.from_index != u64::MAX && wanted.from_index > page.log_size {

@@ -80,7 +80,8 @@ pub(crate) async fn export_audit_log(
     let total =
         counts(&api, tenant, filter.clone(), AuditField::All, (None, 1)).await?.pop().map_or(0, |all| all.records);
     audit_read(&api, &auditor, "export", target).await?;
-    let wanted = AuditQuery { filter: Some(filter), from_index, to_index: Some(size), limit: u32::MAX };
+    let wanted =
+        AuditQuery { filter: Some(filter), from_index, to_index: Some(size), limit: u32::MAX, newest_first: false };
     let lines = pages(api.clone(), tenant, wanted).and_then(move |items| {
         let (api, auditor) = (api.clone(), auditor.clone());
         async move {
@@ -121,10 +122,10 @@ async fn bundle(
 ) -> Result<HttpResponse> {
     let attested = api.bus.ask_audit(tenant, &wanted).await?;
     let wanted = AuditQuery {
-        filter: None,
         from_index: attested.from_index,
         to_index: Some(attested.to_index),
         limit: u32::MAX,
+        ..AuditQuery::default()
     };
     let lines = pages(api.clone(), tenant, wanted).and_then(move |items| {
         let (api, auditor) = (api.clone(), auditor.clone());

@@ -1,9 +1,10 @@
 //! Agents, tools, MCP servers, models, policies, hooks and budgets, one at a time. Each kind has the same seven routes.
 
+mod picture;
 mod read;
 mod write;
 
-use actix_web::{HttpResponse, http::header::ETAG, web::Data};
+use actix_web::{HttpResponse, HttpResponseBuilder, http::header::ETAG, web::Data};
 use remit_domain::{
     AgentName, AgentSpec, BudgetName, BudgetSpec, Definition, HookName, HookSpec, McpServerSpec, ModelName, ModelSpec,
     PolicyName, PolicySpec, ServerName, Timestamp, ToolName, ToolSpec,
@@ -12,9 +13,10 @@ use remit_store::Revision;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+pub(crate) use self::picture::*;
 use self::{
     read::{Between, Difference, History, Listing, Which},
-    write::RollBack,
+    write::{RollBack, Saving},
 };
 use crate::{
     Api,
@@ -91,8 +93,12 @@ impl<T: Governed> Defined<T> {
         })
     }
 
+    fn tagged(&self) -> HttpResponseBuilder {
+        HttpResponse::Ok().insert_header((ETAG, format!("\"{}\"", self.version))).take()
+    }
+
     fn respond(self) -> HttpResponse {
-        HttpResponse::Ok().insert_header((ETAG, format!("\"{}\"", self.version))).json(self)
+        self.tagged().json(self)
     }
 }
 
@@ -108,7 +114,8 @@ macro_rules! routes_for {
 
             /// Show one, as it is or as it was.
             #[utoipa::path(get, path = $each, tag = $tag, params(("name" = String, Path), Which),
-                responses((status = 200, description = "That version.", body = Defined<$spec>, headers(("ETag" = String)))))]
+                responses((status = 200, description = "That version.", headers(("ETag" = String)),
+                    content((Defined<$spec> = "application/json"), ($spec = "application/yaml")))))]
             pub(crate) async fn [<get_ $one>](
                 caller: Caller, api: Data<Api>, Path(name): Path<$name>, Query(which): Query<Which>,
             ) -> Result<HttpResponse> {
@@ -116,13 +123,15 @@ macro_rules! routes_for {
             }
 
             /// Create or replace one. It is checked as a manifest is. For admins; a scope's policy, for that scope's too.
-            #[utoipa::path(put, path = $each, tag = $tag, params(("name" = String, Path), ("If-Match" = Option<String>, Header)),
+            #[utoipa::path(put, path = $each, tag = $tag, params(("name" = String, Path), Saving, ("If-Match" = Option<String>, Header)),
                 request_body(content(($spec = "application/json"), ($spec = "application/yaml"))),
-                responses((status = 200, description = "Its present version.", body = Defined<$spec>, headers(("ETag" = String)))))]
+                responses((status = 200, description = "Its present version.", body = Defined<$spec>, headers(("ETag" = String))),
+                    (status = 204, description = "After a dry run: it could be saved.")))]
             pub(crate) async fn [<put_ $one>](
-                caller: Caller, api: Data<Api>, Path(name): Path<$name>, precondition: Precondition, body: Body,
+                caller: Caller, api: Data<Api>, Path(name): Path<$name>, Query(saving): Query<Saving>,
+                precondition: Precondition, body: Body,
             ) -> Result<HttpResponse> {
-                write::put::<$spec>(&api, &caller, name.as_str(), &precondition, body).await
+                write::put::<$spec>(&api, &caller, name.as_str(), saving, &precondition, body).await
             }
 
             /// Remove one that nothing depends on. Its versions stay.

@@ -11,7 +11,7 @@ use crate::{
     Api,
     auth::Caller,
     http::{Page, Problem, Result, page_size},
-    manifest::{diff, tidy},
+    manifest::{diff, tidy, yaml},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -29,6 +29,9 @@ pub(crate) struct Listing {
 pub(crate) struct Which {
     /// By default, the present one.
     version: Option<u32>,
+    /// Only its `spec`, as YAML that a PUT takes.
+    #[serde(default)]
+    yaml: bool,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -68,7 +71,11 @@ pub(super) async fn list<T: Governed>(api: &Api, caller: &Caller, query: Listing
 }
 
 pub(super) async fn get<T: Governed>(api: &Api, caller: &Caller, name: &str, which: Which) -> Result<HttpResponse> {
-    Ok(find::<T>(&mut api.store.begin(caller.tenant()).await?, caller, name, which.version).await?.respond())
+    let found = find::<T>(&mut api.store.begin(caller.tenant()).await?, caller, name, which.version).await?;
+    Ok(match which.yaml {
+        true => found.tagged().content_type("application/yaml").body(yaml(&tidy(&found.spec))?),
+        false => found.respond(),
+    })
 }
 
 pub(super) async fn versions<T: Governed>(

@@ -5,7 +5,7 @@ use remit_domain::{Manifest, Versioned};
 use remit_store::{Configuration, TenantTx};
 use serde::Deserialize;
 use serde_json::Value;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{Governed, read::find, unseen};
 use crate::{
@@ -21,6 +21,15 @@ pub(crate) struct RollBack {
     version: u32,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Saving {
+    /// Only check it.
+    #[serde(default)]
+    dry_run: bool,
+}
+
 /// A definition that the caller may change, and that nobody else can until the transaction ends.
 struct Held<T> {
     caller: Caller,
@@ -32,6 +41,7 @@ pub(super) async fn put<T: Governed>(
     api: &Api,
     caller: &Caller,
     name: &str,
+    Saving { dry_run }: Saving,
     precondition: &Precondition,
     Body(body): Body,
 ) -> Result<HttpResponse> {
@@ -40,7 +50,11 @@ pub(super) async fn put<T: Governed>(
     let (source, spec) = off_thread(move || source.parse_one::<T>(&named).map(|spec| (source, spec))).await?;
     let mut tx = api.store.begin(caller.tenant()).await?;
     let held = Held::take(&mut tx, caller, name, Some(&spec), precondition).await?;
-    held.save(&mut tx, spec, move |refusal| source.refuse(&refusal)).await?;
+    let present = held.check(&spec, move |refusal| source.refuse(&refusal)).await?;
+    if dry_run {
+        return Ok(HttpResponse::NoContent().finish());
+    }
+    tx.redefine(present.as_ref(), Some(spec), caller.actor()).await?;
     let saved = find::<T>(&mut tx, caller, name, None).await?;
     tx.commit().await?;
     Ok(saved.respond())
@@ -65,7 +79,8 @@ pub(super) async fn roll_back<T: Governed>(
     let refuse = move |refusal: Refusal| {
         Problem::conflict("no_longer_valid", format!("Version {version} no longer fits: {}", refusal.fault))
     };
-    held.save(&mut tx, spec, refuse).await?;
+    let present = held.check(&spec, refuse).await?;
+    tx.redefine(present.as_ref(), Some(spec), caller.actor()).await?;
     let saved = find::<T>(&mut tx, caller, name, None).await?;
     memo.commit(tx, saved.version).await?;
     Ok(saved.respond())
@@ -142,12 +157,12 @@ impl<T: Governed> Held<T> {
         Ok(Self { caller, configuration, present })
     }
 
-    async fn save(
+    /// Returns the version that `spec` may take the place of.
+    async fn check(
         self,
-        tx: &mut TenantTx,
-        spec: T,
+        spec: &T,
         refuse: impl FnOnce(Refusal) -> Problem + Send + 'static,
-    ) -> Result<()> {
+    ) -> Result<Option<Versioned<T>>> {
         let (mut manifest, configuration) = (Manifest::default(), self.configuration);
         T::section(&mut manifest).push(spec.clone());
         // The definition stands alone, so a path does not begin with its section and its place there.
@@ -156,6 +171,6 @@ impl<T: Governed> Held<T> {
             refusal
         };
         off_thread(move || against(&manifest, &configuration, false).map_err(alone).map_err(refuse)).await?;
-        Ok(tx.redefine(self.present.as_ref(), Some(spec), self.caller.actor()).await?)
+        Ok(self.present)
     }
 }

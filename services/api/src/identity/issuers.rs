@@ -34,7 +34,7 @@ pub(super) struct TrustIssuer {
     login: Option<LoginClient>,
 }
 
-/// The public client at the issuer with which `remit login` runs the device flow. Anyone can read this.
+/// The public client at the issuer with which `remit login` and the console sign people in. Anyone can read this.
 #[derive(Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct LoginClient {
@@ -44,6 +44,12 @@ struct LoginClient {
     /// Further parameters that the issuer wants, such as `audience` or `resource`.
     #[serde(default, deserialize_with = "remit_domain::json::or_empty")]
     parameters: BTreeMap<String, String>,
+    /// If the issuer wants another client for browsers than for the device flow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    console_client_id: Option<String>,
+    /// The origin of the issuer's token endpoint, if that is not the issuer's own. The console can reach no other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    token_origin: Option<String>,
 }
 
 #[derive(Deserialize, Serialize, ToSchema)]
@@ -53,10 +59,13 @@ pub(crate) struct Issuers {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Login {
+pub(crate) struct Login {
     issuer: String,
     audience: String,
     client_id: String,
+    console_client_id: String,
+    /// Those of the issuer that the console may call.
+    pub(crate) origins: Vec<String>,
     scope: String,
     parameters: BTreeMap<String, String>,
 }
@@ -85,22 +94,37 @@ pub(crate) async fn set_issuers(
     Ok(HttpResponse::Ok().json(stored(&api, id).await?))
 }
 
-/// Say where and how a tenant's people sign in by the device flow.
+/// Say where and how a tenant's people sign in.
 #[utoipa::path(get, path = "/v1/tenants/{name}/login", tag = "identity", params(("name" = String, Path)),
     responses((status = 200, description = "The issuer, and the client to use there.", body = Login),
         (status = 404, description = "There is no such tenant, or it has no such client.", body = Problem,
             content_type = "application/problem+json")))]
 pub(crate) async fn get_login(api: Data<Api>, Path(name): Path<TenantName>) -> Result<HttpResponse> {
-    let issuers = match api.store.find_tenant(&name).await? {
-        Some(id) => stored(&api, id).await?.issuers,
-        None => Vec::new(),
-    };
-    let login = issuers.into_iter().find_map(|TrustIssuer { issuer, audience, login, .. }| {
-        let LoginClient { client_id, scope, parameters } = login?;
-        Some(Login { issuer, audience, client_id, scope: scope.unwrap_or("openid offline_access".into()), parameters })
-    });
     let none = || Problem::not_found(format!("No tenant `{name}` has an issuer with a `login`. Ask its operator."));
-    Ok(HttpResponse::Ok().json(login.ok_or_else(none)?))
+    Ok(HttpResponse::Ok().json(login_of(&api, &name).await?.ok_or_else(none)?))
+}
+
+pub(crate) async fn login_of(api: &Api, tenant: &TenantName) -> Result<Option<Login>> {
+    let Some(id) = api.store.find_tenant(tenant).await? else { return Ok(None) };
+    Ok(stored(api, id).await?.issuers.into_iter().find_map(|TrustIssuer { issuer, audience, login, .. }| {
+        let LoginClient { client_id, scope, parameters, console_client_id, token_origin } = login?;
+        Some(Login {
+            origins: [&issuer].into_iter().chain(&token_origin).filter_map(|url| origin(url).ok()).collect(),
+            console_client_id: console_client_id.unwrap_or_else(|| client_id.clone()),
+            scope: scope.unwrap_or("openid offline_access".into()),
+            issuer,
+            audience,
+            client_id,
+            parameters,
+        })
+    }))
+}
+
+/// It goes into a content security policy, where a URL's host could otherwise be a wildcard, or end the directive.
+fn origin(url: &str) -> Result<String, String> {
+    let origin = key_url(url).map_err(|cause| cause.to_string())?.origin().ascii_serialization();
+    let is_plain = origin.chars().all(|letter| letter.is_ascii_alphanumeric() || ":/.-[]".contains(letter));
+    is_plain.then_some(origin).ok_or_else(|| "expected a host of letters, digits, dots and hyphens".into())
 }
 
 async fn tenant(api: &Api, name: &TenantName) -> Result<TenantId> {
@@ -172,6 +196,12 @@ impl TrustIssuer {
         };
         if let Some(login) = &self.login {
             text(path.key("login").key("client_id"), &login.client_id)?;
+            if let Some(id) = &login.console_client_id {
+                text(path.key("login").key("console_client_id"), id)?;
+            }
+            if let Some(url) = &login.token_origin {
+                origin(url).map_err(|cause| path.key("login").key("token_origin").fault(cause))?;
+            }
             discoverable()?;
         }
         match &self.exchanged_by {

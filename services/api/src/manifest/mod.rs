@@ -22,7 +22,7 @@ use utoipa::{IntoParams, ToSchema};
 pub(crate) use self::{
     check::{Refusal, against, check_member, check_settings},
     source::Source,
-    write::{diff, tidy},
+    write::{diff, tidy, yaml},
 };
 pub use self::{engines::read_graphs, write::schema};
 use crate::{

@@ -30,7 +30,7 @@ pub(crate) fn tidy(value: &impl Serialize) -> Value {
     value
 }
 
-pub(super) fn yaml(document: &Value) -> Result<String> {
+pub(crate) fn yaml(document: &Value) -> Result<String> {
     serde_saphyr::to_string(document).map_err(Problem::internal)
 }
 

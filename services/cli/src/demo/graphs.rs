@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use super::turn::Turn;
 
+pub(super) const CLAIMS: &str = include_str!("../../../../examples/graphs/claims.yaml");
+
 pub(super) fn serve(outside: &Outside) {
     let tool = |name, answer: fn(&Value) -> Value| {
         outside.tool(name, move |Seen { body, .. }| Answer::json(200, &answer(body)))

@@ -10,6 +10,8 @@ mod turn;
 use std::{path::Path, process::ExitCode, time::Duration};
 
 use anyhow::{Result, bail};
+use remit_domain::{PrincipalName, TenantName};
+use remit_scripted::Outside;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -30,6 +32,13 @@ pub(crate) struct ExampleOptions {
     port: u16,
 }
 
+#[derive(Debug, clap::Args)]
+pub(crate) struct DemoOptions {
+    /// Then leave the stack and its console running, until Ctrl-C
+    #[arg(long)]
+    stay: bool,
+}
+
 pub(crate) async fn serve_example(ExampleOptions { port }: ExampleOptions) -> Result<()> {
     let (stop, outside) = (remit_platform::on_signal()?, acme::serve(port)?);
     eprintln!("The examples' tools and a scripted model are at {}. Ctrl-C stops them.", outside.url());
@@ -37,30 +46,63 @@ pub(crate) async fn serve_example(ExampleOptions { port }: ExampleOptions) -> Re
     Ok(())
 }
 
-pub(crate) async fn run() -> Result<ExitCode> {
+pub(crate) async fn run(DemoOptions { stay }: DemoOptions) -> Result<ExitCode> {
     let (stop, folder) = (remit_platform::on_signal()?, tempfile::Builder::new().prefix("remit-demo-").tempdir()?);
     println!("Starting Postgres, NATS, Redis and Remit's three services.");
-    let Some(stack) = Stack::start(&Options { dir: folder.path().into(), port: 0, workers: 1 }, &stop).await? else {
+    let outside = acme::serve(0)?;
+    let Some(mut stack) = Stack::start(&Options { dir: folder.path().into(), port: 0, workers: 1 }, &stop).await?
+    else {
         return Ok(ExitCode::FAILURE);
     };
-    let shown = stop.run_until_cancelled(show(&stack.url(), folder.path())).await;
+    let company = Company { url: stack.url(), dir: folder.path(), outside };
+    let mut shown = stop.run_until_cancelled(show(&company)).await;
+    if stay && matches!(shown, Some(Ok(_))) {
+        shown = stop.run_until_cancelled(keep_open(&company, &mut stack)).await.or(shown);
+    }
     stack.stop().await;
     Ok(if shown.transpose()? == Some(true) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+struct Company<'a> {
+    url: String,
+    dir: &'a Path,
+    outside: Outside,
+}
+
+impl Company<'_> {
+    fn sign_in(&self, who: Option<(TenantName, PrincipalName)>) -> Result<Api> {
+        Api::new(&self.url, Some(TokenOptions::of(self.dir.into(), who).mint()?))
+    }
+
+    fn person(&self, name: &str) -> Result<Api> {
+        self.sign_in(Some(("acme".parse()?, format!("user:{name}").parse()?)))
+    }
+
+    async fn apply(&self, manifest: &str) -> Result<Value> {
+        let admin = self.person("ada")?;
+        admin.json(admin.request(Method::POST, "/v1/apply").body(manifest.replace(acme::URL, self.outside.url()))).await
+    }
+}
+
+/// Leaves a graph's run waiting for an approver, so that there is something to do. It returns only an error.
+async fn keep_open(company: &Company<'_>, stack: &mut Stack) -> Result<bool> {
+    company.apply(graphs::CLAIMS).await?;
+    model::choose(&company.person("ada")?).await?;
+    let claim = json!({"policy": "P-100", "amount": 5000, "story": "A pipe burst under the sink."});
+    let run = json!({"agent": "claims", "title": "A burst pipe", "input": claim.to_string()});
+    company.person("alice")?.post("/v1/runs", &run).await?;
+    println!("\nAlice has now filed a claim, which waits for Fran. {}", stack.console_note()?);
+    println!("Ctrl-C stops the demo, and deletes its data.");
+    match stack.keep_running().await? {}
+}
+
 /// True if every run completed.
-async fn show(url: &str, dir: &Path) -> Result<bool> {
-    let sign_in = |who| Api::new(url, Some(TokenOptions::of(dir.into(), who).mint()?));
-    let person = |name: &str| sign_in(Some(("acme".parse()?, format!("user:{name}").parse()?)));
-    let (outside, admin) = (acme::serve(0)?, person("ada")?);
+async fn show(company: &Company<'_>) -> Result<bool> {
+    let (person, admin) = (|name| company.person(name), company.person("ada")?);
 
     println!("\nAda, an admin, applies examples/acme/manifest.yaml:");
-    sign_in(None)?.post("/v1/tenants", &json!({"name": "acme", "admins": ["user:ada"]})).await?;
-    print_changes(
-        &admin
-            .json(admin.request(Method::POST, "/v1/apply").body(acme::MANIFEST.replace(acme::URL, outside.url())))
-            .await?,
-    )?;
+    company.sign_in(None)?.post("/v1/tenants", &json!({"name": "acme", "admins": ["user:ada"]})).await?;
+    print_changes(&company.apply(acme::MANIFEST).await?)?;
     println!("\n{}", model::choose(&admin).await?);
 
     println!("\nAlice asks the clerk, and Fran stands by to approve for finance:\n  {TASK}\n");
@@ -88,7 +130,7 @@ async fn show(url: &str, dir: &Path) -> Result<bool> {
     println!(
         "\nThe auditor exports the log, and verifies it as an outsider would, with the file and the public key alone:"
     );
-    let (auditor, bundle) = (person("aud")?, dir.join("audit.jsonl"));
+    let (auditor, bundle) = (person("aud")?, company.dir.join("audit.jsonl"));
     whole_trail(&auditor, &conversation).await?;
     save(&auditor, auditor.request(Method::GET, "/v1/audit/export"), Some(&bundle)).await?;
     let key = auditor.get("/v1/audit/checkpoint").await?["keys"][0].as_str().unwrap_or_default().parse()?;

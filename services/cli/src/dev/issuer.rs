@@ -75,3 +75,7 @@ pub(super) fn public_keys(secrets: &Secrets) -> Result<Value> {
     let pair = Ed25519KeyPair::from_pkcs8(&STANDARD.decode(&secrets.signing_key)?)?;
     Ok(json!({"keys": [{"kty": "OKP", "crv": "Ed25519", "x": URL_SAFE_NO_PAD.encode(pair.public_key())}]}))
 }
+
+pub(super) fn key_for_link(secrets: &Secrets) -> Result<String> {
+    Ok(URL_SAFE_NO_PAD.encode(STANDARD.decode(&secrets.signing_key)?))
+}

@@ -28,9 +28,10 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
     let stop = remit_platform::on_signal()?;
     let Some(mut stack) = Stack::start(&options, &stop).await? else { return Ok(()) };
     eprintln!(
-        "Remit is ready at {}. Its logs are in {}. Ctrl-C stops it.",
+        "Remit is ready at {}. Its logs are in {}. Ctrl-C stops it.\n{}",
         stack.url(),
-        options.dir.join("logs").display()
+        options.dir.join("logs").display(),
+        stack.console_note()?
     );
     let ended = stop.run_until_cancelled(stack.keep_running()).await;
     stack.stop().await;

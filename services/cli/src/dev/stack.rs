@@ -62,6 +62,15 @@ impl Stack {
         format!("http://127.0.0.1:{}", self.ports.api)
     }
 
+    /// The link holds the development issuer's key, in the part that a browser does not send.
+    pub(crate) fn console_note(&self) -> Result<String> {
+        if remit_console::FILES.is_empty() {
+            return Ok(format!("This build has no console; {}/ says how to get it.", self.url()));
+        }
+        let link = format!("{}/#dev={}", self.url(), issuer::key_for_link(&self.folder.secrets)?);
+        Ok(format!("Open the console, as any of the example's people:\n  {link}"))
+    }
+
     pub(crate) async fn keep_running(&mut self) -> Result<Infallible> {
         loop {
             let (how, place) = self.next_death().await;

@@ -21,6 +21,9 @@ use super::{Api, Format, manage::given, print::object, save};
 pub(crate) enum Audit {
     /// List events
     Events {
+        /// From the end of the log back
+        #[arg(long)]
+        newest_first: bool,
         #[command(flatten)]
         filter: Filter,
         #[command(flatten)]
@@ -139,8 +142,9 @@ impl Audit {
     pub(crate) async fn run(self) -> Result<()> {
         let api = Api::signed_in;
         match self {
-            Self::Events { filter, format } => {
-                format.table(queries::COLUMNS, &api().await?.list("/v1/audit/events", &filter.pairs()).await?)?
+            Self::Events { newest_first, filter, format } => {
+                let query = [filter.pairs(), vec![("newest_first", newest_first.then(|| "true".into()))]].concat();
+                format.table(queries::COLUMNS, &api().await?.list("/v1/audit/events", &query).await?)?
             }
             Self::Count { by, filter, format } => {
                 let query = [filter.pairs(), vec![("by", given(by))]].concat();

@@ -23,12 +23,18 @@ pub(crate) enum Definitions {
         /// By default, the present one
         #[arg(long)]
         version: Option<u32>,
+        /// Only its keys, as `put` takes them
+        #[arg(long)]
+        yaml: bool,
     },
     /// Create or replace one
     Put {
         name: String,
         /// Its keys as a manifest has them, in JSON or YAML; or - for standard input
         file: PathBuf,
+        /// Only check it
+        #[arg(long)]
+        dry_run: bool,
         #[command(flatten)]
         if_match: IfMatch,
         #[command(flatten)]
@@ -97,12 +103,24 @@ impl Definitions {
         };
         match self {
             Self::List(format) => table(format, &api.list(&format!("/v1/{kind}"), &[]).await?)?,
-            Self::Get { name, version } => {
-                object(&api.json(api.request(Method::GET, &path(&name, "")).query(&[("version", version)])).await?)?
+            Self::Get { name, version, yaml } => {
+                let request = api.request(Method::GET, &path(&name, "")).query(&[("version", version)]);
+                match yaml {
+                    true => {
+                        io::stdout().write_all(&api.send(request.query(&[("yaml", true)])).await?.bytes().await?)?
+                    }
+                    false => object(&api.json(request).await?)?,
+                }
             }
-            Self::Put { name, file, if_match, format } => {
+            Self::Put { name, file, dry_run, if_match, format } => {
                 let request = if_match.add_to(api.request(Method::PUT, &path(&name, ""))).body(read(&file)?);
-                table(format, &[api.json(request).await.with_context(|| file.display().to_string())?])?;
+                let named = || file.display().to_string();
+                if dry_run {
+                    api.send(request.query(&[("dry_run", true)])).await.with_context(named)?;
+                    writeln!(io::stdout(), "It could be saved. Nothing has changed.")?;
+                } else {
+                    table(format, &[api.json(request).await.with_context(named)?])?;
+                }
             }
             Self::Delete { name, if_match } => {
                 drop(api.send(if_match.add_to(api.request(Method::DELETE, &path(&name, "")))).await?)

@@ -6,7 +6,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use remit_domain::{AgentName, RunId, did_you_mean};
+use remit_domain::{AgentName, Picture, RunId, did_you_mean};
+use reqwest::Method;
 use serde_json::Value;
 
 use super::read;
@@ -21,8 +22,9 @@ pub(crate) enum Graph {
     },
     /// Print a graph as a Mermaid flowchart
     Draw {
-        /// JSON or YAML, or - for standard input
-        file: PathBuf,
+        /// JSON or YAML, or - for standard input. Without it, the server's graph of --agent or --run
+        #[arg(required_unless_present_any = ["agent", "run"])]
+        file: Option<PathBuf>,
         /// Whose graph, if the manifest has several
         #[arg(long)]
         agent: Option<AgentName>,
@@ -47,12 +49,19 @@ impl Graph {
                     writeln!(io::stdout(), "{agent}: {} nodes, and no fault", graph.size())?;
                 }
             }
-            Self::Draw { file, mut agent, run } => {
-                let (graphs, mut steps) = (graphs(&file)?, Vec::new());
-                if let Some(run) = run {
-                    let (ran, own) = steps_of(&Api::signed_in().await?, run).await?;
-                    (agent, steps) = (agent.or(Some(ran)), own);
-                }
+            Self::Draw { file, agent, run } => {
+                let ran = match run {
+                    Some(run) => Ran::of(&Api::signed_in().await?, run).await?,
+                    None => Ran::default(),
+                };
+                let agent = agent.or(ran.agent);
+                let Some(file) = file else {
+                    let (api, agent) = (Api::signed_in().await?, agent.context("say which with --agent")?);
+                    let request = api.request(Method::GET, &format!("/v1/agents/{agent}/picture"));
+                    let picture = api.json(request.query(&[("version", ran.version)])).await?;
+                    return print(&serde_json::from_value(picture)?, &ran.steps);
+                };
+                let graphs = graphs(&file)?;
                 let names = || graphs.iter().map(|(name, _)| name.as_str());
                 let (_, graph) = match (&graphs[..], agent) {
                     ([only], None) => only,
@@ -61,20 +70,36 @@ impl Graph {
                         format!("the manifest has no graph of `{wanted}`{}", did_you_mean(wanted.as_str(), names()))
                     })?,
                 };
-                write!(io::stdout(), "{}", printable(&graph.draw(steps.iter().map(String::as_str))))?;
+                print(&graph.picture(), &ran.steps)?;
             }
         }
         Ok(())
     }
 }
 
-/// The run's agent, and the nodes that have run or are running, as far as the caller may know.
-async fn steps_of(api: &Api, run: RunId) -> Result<(AgentName, Vec<String>)> {
-    let session = format!("/v1/sessions/{}", plain(&api.get(&format!("/v1/runs/{run}")).await?["session"]));
-    let entries = api.list(&format!("{session}/entries"), &[]).await?;
-    let own = entries.iter().filter(|entry| entry["run"] == run.to_string());
-    let nodes = own.filter_map(|entry| entry["content"]["nodes"].as_array()).flatten().map(plain).collect();
-    Ok((plain(&api.get(&session).await?["agent"]).parse()?, nodes))
+fn print(picture: &Picture, steps: &[String]) -> Result<()> {
+    Ok(write!(io::stdout(), "{}", printable(&picture.mermaid(steps.iter().map(String::as_str))))?)
+}
+
+/// A run's agent, and the nodes that have run or are running, as far as the caller may know.
+#[derive(Default)]
+struct Ran {
+    agent: Option<AgentName>,
+    version: Option<u64>,
+    steps: Vec<String>,
+}
+
+impl Ran {
+    async fn of(api: &Api, run: RunId) -> Result<Self> {
+        let session = format!("/v1/sessions/{}", plain(&api.get(&format!("/v1/runs/{run}")).await?["session"]));
+        let entries = api.list(&format!("{session}/entries"), &[]).await?;
+        let own = || entries.iter().filter(|entry| entry["run"] == run.to_string()).map(|entry| &entry["content"]);
+        Ok(Self {
+            agent: Some(plain(&api.get(&session).await?["agent"]).parse()?),
+            version: own().find_map(|content| content["agent_version"].as_u64()),
+            steps: own().filter_map(|content| content["nodes"].as_array()).flatten().map(plain).collect(),
+        })
+    }
 }
 
 /// It fails if there is a difference.

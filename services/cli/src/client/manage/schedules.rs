@@ -16,9 +16,9 @@ use crate::client::{Api, Format, print::object};
 pub(crate) enum Schedules {
     /// Set one. Its runs are yours
     Create(NewSchedule),
-    /// List a session's
+    /// List a session's or, for admins, all of the tenant's
     List {
-        session: SessionId,
+        session: Option<SessionId>,
         #[command(flatten)]
         format: Format,
     },
@@ -95,7 +95,7 @@ impl Schedules {
             Self::Create(new) => object(&api.post(&of(new.session), &json!(new)).await?)?,
             Self::List { session, format } => format.table(
                 &["id", "owner", "trigger", "next_at", "paused", "message"],
-                &api.list(&of(session), &[]).await?,
+                &api.list(&session.map_or("/v1/schedules".into(), of), &[]).await?,
             )?,
             Self::Pause { id } => object(&pause(id, true).await?)?,
             Self::Resume { id } => object(&pause(id, false).await?)?,

@@ -70,7 +70,13 @@ pub(crate) enum Sessions {
         audience: Vec<Who>,
     },
     /// Add a principal, group:NAME or scope:NAME to the audience
-    Share { session: SessionId, who: Who },
+    Share {
+        session: SessionId,
+        who: Who,
+        /// Only say what they would and would not see
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Take someone out of the audience, or leave it
     Unshare { session: SessionId, who: Who },
     /// Explain what the agent cannot use before this audience, and who lacks it
@@ -192,7 +198,8 @@ impl Sessions {
             Self::Fork { session, audience } => {
                 api.post(&format!("/v1/sessions/{session}/fork"), &json!({"audience": audience})).await?
             }
-            Self::Share { session, who } => api.put(&listed(session, who), &json!({})).await?,
+            Self::Share { session, who, dry_run: true } => api.get(&listed(session, who)).await?,
+            Self::Share { session, who, dry_run: false } => api.put(&listed(session, who), &json!({})).await?,
             Self::Unshare { session, who } => return api.delete(&listed(session, who)).await,
             Self::HeldBack { session, format } => {
                 let held = api.get(&format!("/v1/sessions/{session}/held-back")).await?;
