@@ -136,7 +136,8 @@ async fn uses(
     clearance: &Clearance,
 ) -> Result<BTreeMap<Source, (Vec<ToolName>, bool)>> {
     let agent = tx.agents(Some(&session.agent)).await?;
-    let tool_names: Vec<&str> = agent.iter().flat_map(|agent| &agent.tools).map(ToolName::as_str).collect();
+    let tools: Vec<ToolName> = agent.iter().flat_map(|agent| agent.all_tools()).collect();
+    let tool_names: Vec<&str> = tools.iter().map(ToolName::as_str).collect();
     let mut uses = BTreeMap::<Source, (Vec<ToolName>, bool)>::new();
     for tool in tx.current::<ToolSpec>(Some(&tool_names)).await? {
         let scope = tool.source.map_or(Scope::Personal(caller.rights.id()), Scope::Named);
