@@ -115,8 +115,13 @@ async fn the_openapi_document_is_whole_and_the_manual_lists_its_routes() {
     let kinds = ["agents", "tools", "mcp-servers", "model-definitions", "policies", "hooks", "budgets"];
     for (method, path, _) in crate::auth::routes(&stack).await {
         let path = kinds.iter().fold(path, |path, kind| path.replace(&format!("/v1/{kind}"), "/v1/KIND"));
-        let own =
-            [("budgets", "usage"), ("mcp-servers", "tools"), ("mcp-servers", "refresh"), ("mcp-servers", "accept")];
+        let own = [
+            ("agents", "picture"),
+            ("budgets", "usage"),
+            ("mcp-servers", "tools"),
+            ("mcp-servers", "refresh"),
+            ("mcp-servers", "accept"),
+        ];
         let path = own.iter().fold(path, |path, (kind, end)| {
             path.replace(&format!("KIND/{{name}}/{end}"), &format!("{kind}/{{name}}/{end}"))
         });

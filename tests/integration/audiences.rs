@@ -65,6 +65,86 @@ async fn someone_who_joins_sees_one_placeholder_for_what_they_may_not_read_and_t
     assert_has(&acme.alice.settled(&secret).await["output"], SALARY);
 }
 
+/// Previews a share and then makes it. The reader must be shown just the entries that the preview foretold.
+/// Returns whether the party was known, and the sources that it lacks.
+async fn share_as_previewed(acme: &Company, session: &str, who: &str, reader: &Client) -> Value {
+    let preview = acme.alice.get(&format!("/v1/sessions/{session}/audience/{who}")).await.ok();
+    let (readable, lacked): (Vec<_>, Vec<_>) =
+        preview["sources"].as_array().unwrap().iter().cloned().partition(|source| source["readable"] == true);
+    let is_readable = |source: &Value| readable.iter().any(|one| one["source"] == *source && one["history"] == true);
+    let mut foretold = acme.alice.entries(session).await;
+    foretold.retain(|entry| entry["sources"].as_array().unwrap().iter().all(is_readable));
+
+    acme.alice.share(session, who).await.ok();
+    let mut shown = reader.entries(session).await;
+    shown.retain(|entry| entry["withheld"] != true);
+    assert_eq!(shown, foretold, "{who}");
+    json!([preview["known"], each(&lacked, "/source")])
+}
+
+#[tokio::test]
+async fn the_preview_of_a_share_is_what_a_user_a_group_a_scope_or_a_newcomer_then_sees() {
+    let acme = Company::new().await;
+    acme.admin.put("/v1/scopes/hr/members/group:payroll", json!({})).await.ok();
+    let gil = acme.principal(&["user:gil", "--group", "payroll"]);
+    gil.get("/v1/me").await.ok();
+    for (who, reader, expected) in [
+        ("user:fran", acme.person("fran"), json!([true, ["scope:hr"]])),
+        ("group:payroll", gil, json!([true, ["scope:finance"]])),
+        ("scope:hr", acme.person("hana"), json!([true, ["scope:finance"]])),
+        ("user:nina", acme.person("nina"), json!([false, ["scope:finance", "scope:hr"]])),
+    ] {
+        let run = acme.alice.ask("call lookup\ncall charge\ncall payroll").await;
+        assert_eq!(share_as_previewed(&acme, text(&run["session"]), who, &reader).await, expected, "{who}");
+    }
+}
+
+#[tokio::test]
+async fn the_preview_of_sharing_a_fork_holds_its_history_back_from_those_outside_its_parent() {
+    let acme = Company::new().await;
+    let parent = acme.alice.session_of(json!({"agent": "clerk", "audience": ["user:hana"]})).await;
+    acme.alice.run(&parent, "call payroll").await;
+    for (name, lacked) in
+        [("hana", json!(["scope:finance"])), ("fran", json!(["scope:hr", format!("session:{parent}")]))]
+    {
+        let fork = acme.alice.post(&format!("/v1/sessions/{parent}/fork"), json!({})).await.ok();
+        acme.alice.run(text(&fork["id"]), "hello").await;
+        let found = share_as_previewed(&acme, text(&fork["id"]), &format!("user:{name}"), &acme.person(name)).await;
+        assert_eq!(found, json!([true, lacked]));
+    }
+}
+
+#[tokio::test]
+async fn a_preview_is_for_the_creator_is_audited_and_shares_nothing() {
+    let acme = Company::new().await;
+    let (session, hana) = (with_bob(&acme).await, acme.person("hana"));
+    let path = format!("/v1/sessions/{session}");
+    let (before, preview) = (acme.alice.get(&path).await.ok(), format!("{path}/audience/user:hana"));
+    acme.person("bob").get(&preview).await.refused(403, "forbidden");
+    acme.admin.get(&preview).await.refused(404, "not_found");
+    acme.alice.get(&format!("{path}/audience/scope:legal")).await.refused(422, "unknown_scope");
+    assert_eq!(
+        acme.alice.get(&preview).await.ok()["sources"][1],
+        json!({"source": "scope:hr", "readable": true, "tools": ["payroll"], "history": false})
+    );
+    assert_eq!(acme.alice.get(&path).await.ok(), before);
+    hana.get(&path).await.refused(404, "not_found");
+    let records = acme.audit(&format!("action=readers.read&session={session}&target=user:hana")).await;
+    assert_eq!(each(&records, "/actor"), json!(["user:alice"]));
+}
+
+#[tokio::test]
+async fn a_preview_names_the_tools_that_only_a_graphs_nodes_call() {
+    let acme = Company::new().await;
+    let nodes = with(graph("{output: 1, nodes: [{name: a, tool: {name: payroll}}]}"), json!({"tools": []}));
+    let acme = acme.with_agent(nodes).await;
+    let preview = acme.alice.get(&format!("/v1/sessions/{}/audience/user:fran", acme.alice.session().await)).await.ok();
+    assert_eq!(
+        preview["sources"],
+        json!([{"source": "scope:hr", "readable": false, "tools": ["payroll"], "history": false}])
+    );
+}
+
 #[tokio::test]
 async fn deltas_are_checked_for_each_subscriber() {
     let acme = Company::new().await;

@@ -52,7 +52,7 @@ async fn events_are_filtered_and_counted_by_every_field() {
 }
 
 #[tokio::test]
-async fn pages_and_counts_agree_with_a_plain_scan_across_many_blocks_of_late_records() {
+async fn pages_in_both_directions_and_counts_agree_with_a_plain_scan_across_many_blocks_of_late_records() {
     let acme = Company::new().await;
     let bus = remit_bus::Bus::connect(
         &remit_platform::Nats::at(&acme.stack.settings("api")["REMIT_NATS_URL"]),
@@ -95,12 +95,22 @@ async fn pages_and_counts_agree_with_a_plain_scan_across_many_blocks_of_late_rec
         };
         let mut expected: Vec<String> = made.iter().filter(is_match).map(|one| one.0.to_string()).collect();
         let filter = format!("since={}&until={}&target={target}&outcome={outcome}", period.start, period.end);
-        let mut found: Vec<String> =
-            acme.audit(&format!("{filter}&limit=333")).await.iter().map(|event| text(&event["time"]).into()).collect();
+        let mut events = acme.audit(&format!("{filter}&limit=333")).await;
+        let mut found: Vec<String> = events.iter().map(|event| text(&event["time"]).into()).collect();
+        events.reverse();
+        for limit in [333, if events.len() < 10 { 1 } else { 100 }] {
+            let backwards = acme.audit(&format!("{filter}&limit={limit}&newest_first=true")).await;
+            assert_eq!(each(&backwards, "/index"), each(&events, "/index"), "{filter}, by {limit}");
+        }
         expected.sort();
         found.sort();
         assert_eq!((&counts(&acme, &filter).await[""], found), (&json!(expected.len()), expected), "{filter}");
     }
+    let whole = acme.audit("newest_first=true&limit=256").await;
+    assert_eq!(each(&whole, "/index"), (0..whole.len()).rev().collect::<Value>());
+    let command = ["audit", "events", "--newest-first", "--outcome", "error", "--json"];
+    let printed = remit(&acme.person("aud"), &command, "").await.1;
+    assert!(printed.find(&made[2200].0.to_string()).unwrap() < printed.find(&made[0].0.to_string()).unwrap());
     assert_eq!(counts(&acme, "by=day&until=2020-03-03").await, json!({"2020-03-01": 1440, "2020-03-02": 1440}));
     let outsider = crate::proofs::Outsider::of(&acme).await;
     outsider.verify(outsider.export(&["--from", "1500"]).await, &[]).await.unwrap();

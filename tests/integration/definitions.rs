@@ -46,6 +46,40 @@ async fn a_policy_has_versions_a_diff_and_a_rollback_and_verdicts_name_the_versi
 }
 
 #[tokio::test]
+async fn a_definition_comes_as_yaml_that_a_put_takes_back_unchanged() {
+    let acme = Company::new().await.with_agent(json!({"instructions": "no: 1\n  - \"ü\" # null\n"})).await;
+    for (kind, name, version) in [("agents", "clerk", 2), ("policies", "payments", 1), ("tools", "pay", 1)] {
+        let path = format!("/v1/{kind}/{name}");
+        let response = acme.admin.request(Method::GET, &format!("{path}?yaml=true")).send().await.unwrap();
+        assert_eq!(response.headers()["content-type"], "application/yaml");
+        assert_eq!(response.headers()["etag"], format!("\"{version}\""));
+        let yaml = response.text().await.unwrap();
+        assert_eq!(remit(&acme.admin, &[kind, "get", name, "--yaml"], "").await.1, yaml);
+        assert_eq!(Response::of(acme.admin.request(Method::PUT, &path).body(yaml)).await.ok()["version"], version);
+    }
+    assert_has(remit(&acme.admin, &["agents", "get", "clerk", "--yaml", "--version", "1"], "").await.1, "Help.");
+    acme.alice.get("/v1/policies/payments?yaml=true").await.refused(404, "not_found");
+}
+
+#[tokio::test]
+async fn a_dry_run_is_refused_as_a_put_is_and_saves_nothing() {
+    let acme = Company::new().await;
+    let (admin, path) = (&acme.admin, "/v1/agents/clerk?dry_run=true");
+    let state = async || (admin.get("/v1/manifest").await.ok(), acme.audit("action=config.change").await);
+    let before = state().await;
+    assert_eq!(admin.put(path, json!({"max_steps": 3})).await.status, 204);
+    assert_has(admin.put(path, json!({"tools": ["lookupp"]})).await.refused(422, "invalid_manifest"), "`lookup`");
+    put_if(admin, path, ("If-Match", "\"7\""), json!({})).await.refused(412, "precondition_failed");
+    acme.alice.put(path, json!({})).await.refused(403, "forbidden");
+    for (file, code, said) in [("max_steps: 3", 0, "Nothing has changed"), ("model: other", 1, "`other`")] {
+        let (exit, output, error) = remit(admin, &["agents", "put", "aide", "-", "--dry-run"], file).await;
+        assert_has(output + &error, said);
+        assert_eq!(exit, code);
+    }
+    assert_eq!(state().await, before);
+}
+
+#[tokio::test]
 async fn of_several_writers_with_one_etag_only_one_wins() {
     let acme = Company::new().await;
     let write =

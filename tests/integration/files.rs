@@ -74,6 +74,29 @@ async fn an_artifact_is_read_by_those_who_may_read_its_label_until_it_is_erased(
 }
 
 #[tokio::test]
+async fn a_guest_and_a_graph_whose_nodes_alone_use_the_workspace_get_their_attachments() {
+    let node =
+        |does| graph(&format!("{{state: {{t: {{}}}}, output: t, nodes: [{{name: a, {does}, writes: {{t: text}}}}]}}"));
+    let acme = Company::new().await;
+    let attach = async |engine| {
+        acme.apply(json!({"agents": [acme.agent(engine)]})).await;
+        let file = upload(&acme.alice, "a.txt", b"kiwi").await;
+        let task = json!({"agent": "clerk", "input": "!sh cat attachments/a.txt; exit\n", "attachments": [file]});
+        acme.alice.post("/v1/runs?wait=60", task).await
+    };
+    for engine in [
+        guest("acp"),
+        guest("command"),
+        node("script: cat attachments/a.txt"),
+        node(r#"tool: {name: read, args: {path: "'attachments/a.txt'"}}"#),
+    ] {
+        let run = attach(engine).await.ok();
+        assert!(run["output"].as_str().is_some_and(|output| output.contains("kiwi")), "{run}");
+    }
+    assert_has(attach(node("tool: {name: lookup}")).await.refused(422, "invalid_body"), "no tool that works on files");
+}
+
+#[tokio::test]
 async fn uploads_are_bounded_and_need_an_agent_with_a_workspace() {
     let acme = Company::new().await;
     let alice = &acme.alice;

@@ -253,6 +253,39 @@ async fn a_conversation_has_the_label_of_its_route_and_a_transcript_has_what_ste
     assert_has(&reply["sources"], "scope:hr");
 }
 
+#[tokio::test]
+async fn the_server_draws_a_graph_as_its_file_does_and_a_run_on_the_version_that_it_had() {
+    let first = "{output: 1, nodes: [{name: ask, label: Sign it, approval: {question: x, on_reject: end}, next: pay},
+        {name: pay, tool: {name: pay, args: {amount: 1}}, on_error: end}]}";
+    let acme = with_graph(first).await;
+    let picture = acme.alice.get("/v1/agents/clerk/picture").await.ok();
+    let [nodes, links] = ["nodes", "links"].map(|part| picture[part].as_array().unwrap());
+    assert_eq!(
+        [each(nodes, "/title"), each(nodes, "/shape")],
+        [json!(["Sign it", "pay"]), json!(["approval", "step"])]
+    );
+    assert!(
+        links.contains(&json!({"from": "pay", "to": [], "label": "if it fails", "exceptional": true})),
+        "{picture}"
+    );
+
+    let draw = async |arguments: &[&str], file: &str| {
+        let (code, drawn, error) = remit(&acme.alice, &[&["graph", "draw"], arguments].concat(), file).await;
+        assert_eq!(code, 0, "{error}");
+        drawn
+    };
+    let of_file = draw(&["-"], &json!({"agents": [acme.agent(graph(first))]}).to_string()).await;
+    assert_eq!(draw(&["--agent", "clerk"], "").await, of_file);
+    let run = acme.alice.ask("go").await;
+    acme.apply(json!({"agents": [smallest("clerk", "finance"), {"name": "plain"}]})).await;
+    let of_run = draw(&["--run", text(&run["id"])], "").await;
+    assert!(of_run.starts_with(&of_file) && of_run.ends_with("class n0 ran\n"), "{of_run}");
+    assert_has(draw(&["--agent", "clerk"], "").await, "intake");
+
+    acme.person("bob").get("/v1/agents/clerk/picture").await.refused(404, "not_found");
+    assert_has(acme.alice.get("/v1/agents/plain/picture").await.refused(404, "not_found"), "has no graph");
+}
+
 pub fn smallest(name: &str, scope: &str) -> Value {
     let graph = json!({"nodes": [{"name": "intake", "context": "input"}], "output": "'Done.'"});
     json!({"name": name, "scope": scope, "engine": "graph", "graph": graph})

@@ -1,4 +1,5 @@
-//! `remit login`, against a scripted provider that does what a real one seldom does on demand.
+//! `remit login`, against a scripted provider that does what a real one seldom does on demand; and what the console is
+//! told for its own sign-in.
 
 use std::{
     collections::VecDeque,
@@ -101,4 +102,48 @@ async fn a_login_that_fails_says_why_and_saves_nothing() {
         assert_has(said, cause);
     }
     assert_has(setting.remit(&url, &["login", "nobody"]).await.2, "No tenant `nobody`");
+}
+
+/// Where the console's page at this path may connect to.
+async fn connect_src(path: &str) -> String {
+    let page = Client::shared("").get(path).await;
+    let policy = page.headers["content-security-policy"].to_str().unwrap();
+    policy.split("; ").find_map(|directive| directive.strip_prefix("connect-src ")).unwrap().into()
+}
+
+#[tokio::test]
+async fn a_tenants_console_has_its_own_client_and_may_reach_only_its_own_issuer() {
+    let own =
+        json!({"client_id": "cli", "console_client_id": "web", "token_origin": "https://Tokens.example:8443/a?b"});
+    for (login, client, further) in
+        [(own, "web", " https://tokens.example:8443"), (json!({"client_id": "cli"}), "cli", "")]
+    {
+        let provider = Provider::unique();
+        let issuers =
+            json!([Provider::unique().trust("agents"), with(provider.trust("agents"), json!({"login": login}))]);
+        let tenant = create_tenant(issuers).await.ok();
+        let (name, allowed) = (text(&tenant["name"]), format!("'self' {}{further}", provider.issuer));
+        let told = Client::shared("").get(&format!("/v1/tenants/{name}/login")).await.ok();
+        assert_eq!([&told["client_id"], &told["console_client_id"]], ["cli", client]);
+        for rest in ["", "/", "/sessions/a"] {
+            assert_eq!(connect_src(&format!("/console/{name}{rest}")).await, allowed);
+        }
+    }
+    for path in ["/", "/console/nobody/", "/console/%3B%20a/"] {
+        assert_eq!(connect_src(path).await, "'self'");
+    }
+}
+
+#[tokio::test]
+async fn a_host_that_could_widen_the_consoles_policy_never_gets_into_it() {
+    for origin in ["https://*.example", "https://a.example;sandbox", "https://a,b.example", "http://a.example", "*", ""]
+    {
+        let login = json!({"login": {"client_id": "cli", "token_origin": origin}});
+        let refused = create_tenant(json!([with(Provider::unique().trust("agents"), login)])).await;
+        assert_has(refused.refused(422, "invalid_body"), "token_origin");
+    }
+    let starred = Provider::new(&format!("*.{}", Provider::unique().key_id));
+    let tenant =
+        create_tenant(json!([with(starred.trust("agents"), json!({"login": {"client_id": "cli"}}))])).await.ok();
+    assert_eq!(connect_src(&format!("/console/{}/", text(&tenant["name"]))).await, "'self'");
 }

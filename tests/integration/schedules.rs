@@ -163,6 +163,33 @@ async fn it_is_authorized_again_at_each_firing_and_never_piles_up_runs() {
 }
 
 #[tokio::test]
+async fn an_admin_lists_and_pauses_every_schedule_but_reads_and_resumes_no_more_than_anyone() {
+    let acme = Company::new().await.with_agent(json!({"tools": ["schedule", "payroll"]})).await;
+    let (alice, admin) = (&acme.alice, &acme.admin);
+    admin.put("/v1/event-sources/airline", json!({})).await.ok();
+    let [private, shared] = [alice.session().await, alice.session().await];
+    set(alice, &private, json!({"event_source": "airline", "topic": "kiwi"})).await.ok();
+    alice.results(&shared, &[("payroll", json!({})), ("schedule", json!({"message": SALARY, "cron": LEAP_DAY}))]).await;
+    alice.share(&shared, "user:ada").await.ok();
+    set(alice, &shared, json!({"event_source": "airline", "topic": "plum"})).await.ok();
+
+    let all = admin.items("/v1/schedules?limit=2").await;
+    assert_eq!(each(&all, "/session"), json!([private, shared, shared]));
+    assert_eq!(each(&all, "/message"), json!([null, null, "Look."]));
+    assert_has(&all[2]["trigger"], "plum");
+    assert_lacks(json!(all), "kiwi");
+    alice.get("/v1/schedules").await.refused(404, "not_found");
+    assert_eq!(each(&acme.audit("action=schedules.read").await, "/actor"), json!(["user:ada", "user:ada"]));
+
+    let path = format!("/v1/schedules/{}", text(&all[0]["id"]));
+    let paused = admin.patch(&path, json!({"paused": true})).await.ok();
+    assert_eq!(paused, with(all[0].clone(), json!({"paused": "by_hand"})));
+    admin.patch(&path, json!({"paused": false})).await.refused(403, "forbidden");
+    admin.delete(&path).await.refused(404, "not_found");
+    assert_eq!(alice.patch(&path, json!({"paused": false})).await.ok()["paused"], Value::Null);
+}
+
+#[tokio::test]
 async fn a_chain_of_timers_ends_at_its_limit_and_with_its_owners_tokens() {
     let acme = Company::new().await.with_agent(json!({"tools": ["schedule"]})).await;
     let (alice, bob) = (&acme.alice, acme.person("bob"));
