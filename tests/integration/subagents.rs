@@ -18,7 +18,7 @@ fn lookup() -> (&'static str, Value) {
 }
 
 /// All in one reply.
-fn together(calls: &[(&str, Value)]) -> String {
+pub fn together(calls: &[(&str, Value)]) -> String {
     script(calls).trim_end().replace("\ncall ", " & ")
 }
 

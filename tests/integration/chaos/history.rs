@@ -6,11 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use remit_domain::Action;
-
 use super::{
     cluster::{Cluster, folder},
-    load::{Call, Job, Load},
+    judge::{Case, Log, tally},
+    load::{Call, Load},
 };
 use crate::harness::*;
 
@@ -37,16 +36,18 @@ pub async fn witness(cluster: &Cluster, load: &Load) -> Vec<Witness> {
 pub async fn check(cluster: &Cluster, load: &Load, witnesses: Vec<Witness>) -> Vec<String> {
     let mut found = std::mem::take(&mut load.notes().violations);
     let database = &mut cluster.stack.superuser().await;
-    let (waiting, since) = ("SELECT count(*) FROM outbox", Instant::now());
+    // A sub-agent ends a moment after a parent that was cancelled.
+    let waiting = "SELECT (SELECT count(*) FROM outbox) + count(*) FROM runs WHERE ended_seq IS NULL";
+    let since = Instant::now();
     while sqlx::query_scalar::<_, i64>(waiting).fetch_one(&mut *database).await.unwrap() > 0 {
         if since.elapsed() > Duration::from_secs(240) {
-            found.push("records stay in the outbox".into());
+            found.push("runs stay open, or records stay in the outbox".into());
             break;
         }
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
-    let runs: (i64, i64) =
-        sqlx::query_as("SELECT count(*), count(ended_seq) FROM runs").fetch_one(database).await.unwrap();
+    let counts = "SELECT count(*), count(ended_seq), (SELECT count(*) FROM schedules WHERE NOT deleted) FROM runs";
+    let (runs, ended, schedules): (i64, i64, i64) = sqlx::query_as(counts).fetch_one(database).await.unwrap();
     let mut logs = Vec::new();
     for witness in witnesses {
         logs.push(witness.read_log(&mut found).await);
@@ -54,38 +55,35 @@ pub async fn check(cluster: &Cluster, load: &Load, witnesses: Vec<Witness>) -> V
 
     found.extend(own_faults());
 
-    let notes = load.notes();
-    if runs != (notes.jobs.len() as i64, notes.jobs.len() as i64) {
-        found.push(format!(
-            "{} runs were accepted and seen to end; there are, and have ended, {runs:?}",
-            notes.jobs.len()
-        ));
-    }
-    let mut calls = HashMap::<usize, Vec<&Call>>::new();
+    let (notes, mut calls) = (load.notes(), HashMap::<usize, Vec<&Call>>::new());
     notes.calls.iter().for_each(|call| calls.entry(call.job).or_default().push(call));
-    for job in &notes.jobs {
-        let (calls, events) = (calls.remove(&job.number).unwrap_or_default(), logs[job.tenant].get(&job.run));
-        let faults = judge(job, &calls, events.map_or(&[], Vec::as_slice));
-        found.extend(faults.into_iter().map(|fault| format!("job {}, {}: {fault}", job.number, job.run)));
+    let cases: Vec<Case> = (notes.jobs.iter())
+        .map(|job| Case::new(job, calls.remove(&job.number).unwrap_or_default(), &logs[job.tenant]))
+        .collect();
+    found.extend(cases.iter().flat_map(Case::faults));
+    let known = cases.iter().map(Case::runs).sum::<usize>() as i64;
+    if (runs, ended, schedules) != (known, known, 0) {
+        found.push(format!(
+            "the jobs have {known} runs; there are {runs}, {ended} have ended, and {schedules} are to come"
+        ));
     }
 
     let statuses = tally(notes.jobs.iter().map(|job| job.status.as_str()));
     let events = logs.iter().flat_map(HashMap::values).flatten();
     let outcomes = tally(events.filter(|event| event["action"] == "tool.result").map(|event| text(&event["outcome"])));
-    let paid = notes.calls.iter().filter(|call| call.tool == "pay").count();
-    println!(
-        "Runs: {statuses:?}. Tool results: {outcomes:?}. {paid} payments. {} salaries withheld from Bob.",
-        notes.withheld
-    );
-    let completed = statuses.get("completed").copied().unwrap_or_default();
-    if found.is_empty()
-        && (completed * 2 < notes.jobs.len()
-            || paid == 0
-            || notes.withheld == 0
-            || notes.withheld_live == 0
-            || cluster.cutter.cuts() == 0)
-    {
-        found.push("too little happened to prove anything".into());
+    let mut seen = BTreeMap::from([
+        ("payments", notes.calls.iter().filter(|call| call.tool == "pay").count()),
+        ("salaries withheld from Bob", notes.withheld),
+        ("placeholders in his streams", notes.withheld_live),
+        ("commits cut", cluster.cutter.cuts()),
+    ]);
+    cases.iter().flat_map(Case::feats).for_each(|(feat, times)| *seen.entry(feat).or_default() += times);
+    println!("Jobs: {statuses:?}. Runs: {runs}. Tool results: {outcomes:?}. Seen: {seen:?}.");
+    if found.is_empty() {
+        let missing = seen.iter().filter(|(_, times)| **times == 0);
+        found.extend(missing.map(|(feat, _)| format!("too little happened to prove anything: no {feat}")));
+        let completed = statuses.get("completed").copied().unwrap_or_default();
+        found.extend((completed * 2 <= notes.jobs.len()).then(|| "most jobs did not complete".into()));
     }
     found
 }
@@ -106,8 +104,8 @@ fn own_faults() -> Vec<String> {
 }
 
 impl Witness {
-    /// The log's events, by run. It must verify, extend the earlier checkpoint, and agree with the journals.
-    async fn read_log(&self, found: &mut Vec<String>) -> HashMap<String, Vec<Value>> {
+    /// It must verify, extend the earlier checkpoint, and agree with the journals.
+    async fn read_log(&self, found: &mut Vec<String>) -> Log {
         let [bundle, events] = ["bundle", "events"].map(|name| format!("{}.{name}", self.checkpoint));
         for command in [
             &["audit", "export", "--out", &bundle][..],
@@ -118,68 +116,16 @@ impl Witness {
             let (code, output, error) = remit(&self.auditor, command, "").await;
             found.extend((code != 0).then(|| format!("`remit audit {}` failed: {output:.1000} {error}", command[1])));
         }
-        let (mut by_run, mut ids) = (HashMap::<String, Vec<Value>>::new(), BTreeSet::new());
+        let (mut log, mut ids) = (Log::new(), BTreeSet::new());
         for line in fs::read_to_string(events).unwrap_or_default().lines() {
             let event: Value = serde_json::from_str(line).unwrap();
             found.extend(
                 (!ids.insert(event["id"].to_string())).then(|| format!("a record is in the log twice: {event}")),
             );
-            by_run.entry(event["run"].as_str().unwrap_or_default().into()).or_default().push(event);
+            let parent = event["target"].as_str().and_then(|target| target.strip_prefix("session:"));
+            let session = parent.filter(|_| event["action"] == "session.create").or(event["session"].as_str());
+            log.entry(session.unwrap_or_default().into()).or_default().push(event);
         }
-        by_run
+        log
     }
-}
-
-/// One run, as its tools saw it and as the log has it.
-fn judge(job: &Job, calls: &[&Call], events: &[Value]) -> Vec<String> {
-    let mut found = Vec::new();
-    let mut require = |holds: bool, fault: String| found.extend((!holds).then_some(fault));
-    let of = |action: &'static str| events.iter().filter(move |event| event["action"] == action);
-    for action in ["run.create", "run.input", "run.end"] {
-        require(of(action).count() == 1, format!("the log has `{action}` {} times", of(action).count()));
-    }
-    require(of("run.end").all(|end| end["outcome"] == job.status), "the log has it ending otherwise".into());
-    let of_entries = events.iter().filter(|event| text(&event["action"]).parse().is_ok_and(Action::is_of_an_entry));
-    for (seq, times) in tally(of_entries.filter_map(|event| event["seq"].as_u64())) {
-        require(times == 1, format!("the log has {times} records of entry {seq}"));
-    }
-    require(of("model.call").count() == of("model.result").count(), "model calls and results differ".into());
-
-    for tool in ["pay", "charge"] {
-        let mut lines = BTreeMap::<u64, Vec<&str>>::new();
-        calls
-            .iter()
-            .filter(|call| call.tool == tool)
-            .for_each(|call| lines.entry(call.line).or_default().push(&call.key));
-        for (line, keys) in &lines {
-            require(
-                tool != "pay" || keys.len() == 1,
-                format!("the payment on line {line} was made {} times", keys.len()),
-            );
-            require(keys.iter().all(|key| *key == keys[0]), format!("line {line} was sent under two keys"));
-        }
-        let about = |action| of(action).filter(|event| event["tool"] == tool);
-        let allowed =
-            tally(about("tool.call").filter(|call| call["decision"] == "allow").map(|call| text(&call["call"])));
-        let settled = tally(about("tool.result").map(|result| text(&result["call"])));
-        require(
-            allowed == settled && allowed.values().all(|times| *times == 1),
-            format!("{tool} was allowed {allowed:?}, and has the results {settled:?}"),
-        );
-        let succeeded = about("tool.result").filter(|result| result["outcome"] == "ok").count();
-        let unknown = about("tool.result").filter(|result| result["outcome"] == "unknown").count();
-        require(
-            (succeeded..=succeeded + unknown).contains(&lines.len()),
-            format!("{tool} got {} calls; in the log {succeeded} succeeded, and {unknown} may have", lines.len()),
-        );
-    }
-    require(job.is_approved || calls.iter().all(|call| call.amount <= 1000), "a large payment was not approved".into());
-    found
-}
-
-fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
-    items.fold(BTreeMap::new(), |mut counts, item| {
-        *counts.entry(item).or_default() += 1;
-        counts
-    })
 }

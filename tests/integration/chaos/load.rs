@@ -2,14 +2,18 @@
 //! payroll nor the ledger, and tries to; so does another tenant's Alice.
 
 use std::{
+    collections::HashSet,
     sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
-use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use reqwest::Method;
+use tokio::time::MissedTickBehavior;
 
-use super::cluster::Cluster;
+use super::{
+    cluster::Cluster,
+    plan::{self, Kind, Moment, Plan},
+};
 use crate::harness::*;
 
 const TENANTS: usize = 3;
@@ -37,6 +41,8 @@ pub struct Notes {
     pub jobs: Vec<Job>,
     pub calls: Vec<Call>,
     pub violations: Vec<String>,
+    /// The jobs and lines for which an approval has been sent. A graph's approval node has no line.
+    approved: HashSet<(usize, Option<u64>)>,
     /// Jobs whose salary Alice was shown, and Bob was refused.
     pub withheld: usize,
     /// Jobs in which his stream had a placeholder.
@@ -46,9 +52,11 @@ pub struct Notes {
 pub struct Job {
     pub number: usize,
     pub tenant: usize,
-    pub run: String,
+    pub plan: Plan,
+    pub session: String,
     pub status: String,
-    pub is_approved: bool,
+    /// The cards whose decision the API has confirmed.
+    pub decided: Vec<Value>,
 }
 
 /// As a tool saw it.
@@ -58,41 +66,10 @@ pub struct Call {
     pub line: u64,
     pub amount: u64,
     pub key: String,
-}
-
-/// What the seed has in store for one job.
-struct Plan {
-    input: String,
-    bob_joins: Moment,
-    cancels_after: Option<Duration>,
-    is_approved: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Moment {
-    Before,
-    During,
-    After,
-    Never,
-}
-
-impl Plan {
-    fn draw(seed: u64, job: usize) -> Self {
-        let dice = &mut StdRng::seed_from_u64(seed << 32 | job as u64);
-        let calls = [("pay", 5), ("pay", 5), ("pay", 5), ("pay", 2000), ("charge", 5), ("lookup", 0), ("payroll", 0)];
-        let mut input = format!("Job {job}.\n");
-        for line in 0..dice.random_range(1..=3) {
-            let (tool, amount) = calls.choose(dice).unwrap();
-            input += &format!("call {tool} {}\n", json!({"job": job, "line": line, "amount": amount}));
-        }
-        let moments = [Moment::Before, Moment::During, Moment::After, Moment::After, Moment::Never, Moment::Never];
-        Self {
-            input,
-            bob_joins: *moments.choose(dice).unwrap(),
-            cancels_after: dice.random_ratio(1, 20).then(|| Duration::from_millis(dice.random_range(0..500))),
-            is_approved: dice.random_ratio(3, 4),
-        }
-    }
+    /// Whether an approval of this very line had been sent by then.
+    pub is_approved: bool,
+    /// The same, for its graph's approval node.
+    pub is_signed_off: bool,
 }
 
 impl Load {
@@ -100,13 +77,17 @@ impl Load {
         let (mut tenants, notes) = (Vec::new(), Arc::<Mutex<Notes>>::default());
         for _ in 0..TENANTS {
             let company = Company::on(&cluster.stack).await;
+            company.apply(json!({"agents": plan::agents(&company)})).await;
             company.outside.stop_recording();
             for tool in ["pay", "charge"] {
                 let notes = notes.clone();
                 company.outside.tool(tool, move |seen| {
                     let [job, line, amount] = ["job", "line", "amount"].map(|name| seen.body[name].as_u64().unwrap());
                     let key = seen.headers["idempotency-key"].clone();
-                    notes.lock().unwrap().calls.push(Call { tool, job: job as usize, line, amount, key });
+                    let (mut notes, number) = (notes.lock().unwrap(), job as usize);
+                    let [is_approved, is_signed_off] =
+                        [Some(line), None].map(|line| notes.approved.contains(&(number, line)));
+                    notes.calls.push(Call { tool, job: number, line, amount, key, is_approved, is_signed_off });
                     // Faults should find calls in flight.
                     Answer::text(200, LEDGER).after(Step::Pause(Duration::from_millis(job % 7 * 30)))
                 });
@@ -137,8 +118,8 @@ impl Load {
         let (plan, tenant) = (Plan::draw(self.seed, number), &self.tenants[number % TENANTS]);
         let alice = &tenant.company.alice;
         let post = async |path: &str, body| self.accepted(alice, Method::POST, path, (number, body)).await;
-        let session = post("/v1/sessions", json!({"agent": "clerk"})).await?;
-        let session = format!("/v1/sessions/{}", text(&session["id"]));
+        let created = post("/v1/sessions", json!({"agent": plan.kind.agent()})).await?;
+        let session = format!("/v1/sessions/{}", text(&created["id"]));
         let join = async |moment| match plan.bob_joins == moment {
             true => {
                 self.accepted(alice, Method::PUT, &format!("{session}/audience/user:bob"), (number, json!({}))).await
@@ -146,7 +127,7 @@ impl Load {
             false => Ok(Value::Null),
         };
         join(Moment::Before).await?;
-        let id = text(&post(&format!("{session}/runs"), json!({"input": plan.input})).await?["id"]).to_owned();
+        let id = self.start(alice, number, &session, &plan).await?;
         let path = format!("/v1/runs/{id}");
         join(Moment::During).await?;
         if let Some(pause) = plan.cancels_after {
@@ -154,9 +135,14 @@ impl Load {
             post(&format!("{path}/cancel?wait=0"), json!({})).await?;
         }
 
+        if plan.bob_joins == Moment::Asking {
+            self.settled(alice, number, &id).await?;
+        }
+        join(Moment::Asking).await?;
+
         let mut bob_got = String::new();
-        let is_present = matches!(plan.bob_joins, Moment::Before | Moment::During);
-        let run = tokio::select! {
+        let is_present = plan.has_bob();
+        let (run, decided) = tokio::select! {
             run = self.see_through(tenant, number, &id, plan.is_approved) => run?,
             () = self.listen(&tenant.bob, &session, &mut bob_got), if is_present => unreachable!(),
         };
@@ -180,29 +166,69 @@ impl Load {
         }
         let mut notes = self.notes();
         notes.withheld += usize::from(run.to_string().contains(SALARY) && bob_got.contains("withheld"));
-        let status = text(&run["status"]).into();
-        notes.jobs.push(Job { number, tenant: number % TENANTS, run: id, status, is_approved: plan.is_approved });
+        let (session, status) = (text(&created["id"]).into(), text(&run["status"]).into());
+        notes.jobs.push(Job { number, tenant: number % TENANTS, plan, session, status, decided });
         Ok(())
     }
 
-    /// Decides the run's approvals until it has ended.
-    async fn see_through(&self, tenant: &Tenant, job: usize, id: &str, is_approved: bool) -> Result<Value, String> {
-        let get = async |who, path: &str| self.accepted(who, Method::GET, path, (job, Value::Null)).await;
+    /// Starts the job's run, or has a timer do so. Returns its id.
+    async fn start(&self, alice: &Client, job: usize, session: &str, plan: &Plan) -> Result<String, String> {
+        let ask =
+            async |method, what, body| self.accepted(alice, method, &format!("{session}/{what}"), (job, body)).await;
+        if plan.kind != Kind::Scheduled {
+            return Ok(text(&ask(Method::POST, "runs", json!({"input": plan.input})).await?["id"]).into());
+        }
+        let timer = (job, json!({"message": plan.input, "in_seconds": 1}));
+        match self.request(alice, Method::POST, &format!("{session}/schedules"), timer).await {
+            // A repeated request no longer finds a timer that has fired meanwhile.
+            (201 | 404, _) => {}
+            (status, body) => return Err(format!("setting its timer answered {status}: {body}")),
+        }
+        let mut polls = tokio::time::interval(Duration::from_millis(500));
+        polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            let run = get(&tenant.company.alice, &format!("/v1/runs/{id}?wait=5")).await?;
-            match text(&run["status"]) {
-                "queued" | "running" => continue,
-                "waiting" => {}
-                _ => return Ok(run),
+            polls.tick().await;
+            if let Some(run) = ask(Method::GET, "entries", Value::Null).await?["items"][0]["run"].as_str() {
+                return Ok(run.into());
+            }
+        }
+    }
+
+    /// Decides the approvals of the run and its sub-agents until it has ended. Returns it, and the cards decided.
+    async fn see_through(
+        &self,
+        tenant: &Tenant,
+        job: usize,
+        id: &str,
+        is_approved: bool,
+    ) -> Result<(Value, Vec<Value>), String> {
+        let mut decided = Vec::new();
+        let pending = format!("/v1/approvals?status=pending&run={id}");
+        loop {
+            let run = self.settled(&tenant.company.alice, job, id).await?;
+            if run["status"] != "waiting" {
+                return Ok((run, decided));
             }
             for approver in &tenant.approvers {
-                let cards = get(approver, "/v1/approvals?status=pending").await?;
-                for card in cards["items"].as_array().unwrap().iter().filter(|card| card["run"] == id) {
+                let cards = self.accepted(approver, Method::GET, &pending, (job, Value::Null)).await?;
+                for card in cards["items"].as_array().unwrap() {
                     let path = format!("/v1/approvals/{}/decision", text(&card["id"]));
                     let decision = json!({"decision": if is_approved { "approve" } else { "deny" }});
+                    self.notes().approved.extend(is_approved.then(|| (job, card["args"]["line"].as_u64())));
                     // A card can be withdrawn meanwhile.
-                    self.request(approver, Method::POST, &path, (job, decision)).await;
+                    let (status, _) = self.request(approver, Method::POST, &path, (job, decision)).await;
+                    decided.extend((200..300).contains(&status).then(|| card["id"].clone()));
                 }
+            }
+        }
+    }
+
+    /// The run, once it asks or has ended.
+    async fn settled(&self, alice: &Client, job: usize, id: &str) -> Result<Value, String> {
+        loop {
+            let run = self.accepted(alice, Method::GET, &format!("/v1/runs/{id}?wait=5"), (job, Value::Null)).await?;
+            if !matches!(text(&run["status"]), "queued" | "running") {
+                return Ok(run);
             }
         }
     }
