@@ -68,7 +68,7 @@ export function Skills(): ReactNode {
               [
                 "Name",
                 (row) => (
-                  <button type="button" className="as-link" onClick={() => setOpen(row)}>
+                  <button type="button" className="as-link whole" onClick={() => setOpen(row)}>
                     {row.name}
                   </button>
                 ),
@@ -80,7 +80,7 @@ export function Skills(): ReactNode {
                 "Version",
                 (row) => (
                   <span className="whole">
-                    {row.version} <Badge word={row.status} />
+                    {row.version || ""} <Badge word={row.status} />
                   </span>
                 ),
               ],

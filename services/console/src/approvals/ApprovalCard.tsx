@@ -2,10 +2,10 @@ import type { ReactNode } from "react";
 
 import type { Schemas } from "../api/client";
 import { Badge } from "../ui/Badge";
-import { Arguments, Rules } from "../ui/Code";
+import { Arguments } from "../ui/Code";
 import { Time } from "../ui/format";
+import { grounds } from "../ui/grounds";
 import { Party } from "../ui/Party";
-import { Prose } from "../ui/states";
 import { Facts } from "../ui/Table";
 import { Decision, UntrustedWarning } from "./Decision";
 
@@ -49,18 +49,7 @@ export function ApprovalCard({ approval }: { approval: Schemas["Approval"] }): R
               </span>
             </span>,
           ],
-          ["Why it asks", reason && <Prose text={reason} />],
-          [
-            "Rules",
-            rules.length > 0 && (
-              <Rules
-                rules={rules.map((rule) => ({
-                  ...rule,
-                  reason: reason?.includes(rule.reason ?? "") ? null : rule.reason,
-                }))}
-              />
-            ),
-          ],
+          ...grounds(reason, rules),
           ["Who decides", whoDecides(approver, quorum)],
           ["Untrusted content", !untrusted && "None was involved."],
           ["Votes", votes.length > 0 && votes.map((vote) => <Vote key={vote.by} {...vote} />)],

@@ -36,7 +36,7 @@ export function Decision({ id }: { id: string }): ReactNode {
       <div className="decision">
         <Field
           label="Comment"
-          placeholder="Optional. With a denial, the agent reads it."
+          placeholder="If you deny, the agent reads this"
           value={comment ?? ""}
           onChange={(event) => setComment(event.target.value)}
         />

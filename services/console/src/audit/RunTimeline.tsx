@@ -19,14 +19,14 @@ export function RunTimeline({ id }: { id: string }): ReactNode {
   const { agent, agent_version, engine, steps } = timeline.data ?? {};
   const about = agent && (
     <>
-      {agent}
+      <code>{shortId(id)}</code>, by {agent}
       {agent_version ? `, version ${agent_version}, on ${engine}` : ""}. It began <Time at={steps?.[0]?.time} seconds />
       .
     </>
   );
   return (
     <Page
-      title={`Run ${shortId(id)}`}
+      title="A run’s timeline"
       about={about}
       back={["/audit/log", "Audit log"]}
       shape="column"
@@ -40,7 +40,7 @@ export function RunTimeline({ id }: { id: string }): ReactNode {
         {({ steps }) => (
           <ol className="steps card" aria-label="Steps">
             {steps.map((step, place) => (
-              <Step key={place} step={step} start={steps[0]?.time} />
+              <Step key={place} step={step} start={steps[0]?.time} before={steps[place - 1]} />
             ))}
           </ol>
         )}
@@ -49,7 +49,13 @@ export function RunTimeline({ id }: { id: string }): ReactNode {
   );
 }
 
-function Step({ step, start }: { step: Schemas["TimelineStep"]; start?: string | null }): ReactNode {
+interface StepProps {
+  step: Schemas["TimelineStep"];
+  before?: Schemas["TimelineStep"];
+  start?: string | null;
+}
+
+function Step({ step, before, start }: StepProps): ReactNode {
   const { time, action, name, actor, verdicts, outcome, rules, approvals, cause, usage, sources } = step;
   const words = [...verdicts, ...(outcome ? [outcome] : [])];
   const scopes = sources.filter((source) => !source.startsWith("session:"));
@@ -69,7 +75,7 @@ function Step({ step, start }: { step: Schemas["TimelineStep"]; start?: string |
           {name && <strong>{name}</strong>}
           <Badges words={words} />
           <span className="gap" />
-          <Party name={actor} />
+          {actor !== before?.actor && <Party name={actor} />}
         </div>
         {approvals.map(({ by, decision, approver }, place) => (
           <p key={place}>

@@ -44,9 +44,8 @@ export function place({ nodes, links }: Schemas["Picture"]): Placed {
   const boxes: Box[] = [START, END].map((id) => ({ id, x: 0, y: 0, width: 56, height: 24 }));
   for (const figure of nodes) {
     const inner = figure.inner ? place(figure.inner) : undefined;
-    const size = inner
-      ? { width: Math.max(inner.width, 150), height: inner.height + HEAD }
-      : { width: 150, height: 52 };
+    const width = Math.min(Math.max(figure.title.length * 7.4, 150), 210);
+    const size = inner ? { width: Math.max(inner.width, width), height: inner.height + HEAD } : { width, height: 52 };
     boxes.push({ id: figure.name, x: 0, y: 0, ...size, figure, inner });
   }
   const lines = links.flatMap((link) =>

@@ -7,9 +7,9 @@ import { Vote, whoDecides } from "../approvals/ApprovalCard";
 import { Decision, UntrustedWarning } from "../approvals/Decision";
 import { usePendingApprovals, usePendingQuestions } from "../approvals/queries";
 import { Badges } from "../ui/Badge";
-import { Arguments, Code, Rules } from "../ui/Code";
+import { Arguments, Code } from "../ui/Code";
+import { grounds, Reason } from "../ui/grounds";
 import { Sources } from "../ui/Sources";
-import { Prose } from "../ui/states";
 import { Facts } from "../ui/Table";
 import { Files } from "./Files";
 import type { Call } from "./transcript";
@@ -21,11 +21,11 @@ export function CallView({ call, session, isOver }: { call: Call; session: strin
   if (!latest) return null;
   const isOn = !isOver && !result;
   const [needsApproval, needsAnswer] = [isOn && latest.decision === "ask", isOn && !!call.isAsking];
-  const isOpen = isOpened || needsApproval || needsAnswer;
+  const isOpen = isOpened || needsApproval;
   const outcome = result && result.outcome !== "not_run" ? [result.outcome] : [];
   const refusal = latest.decision === "deny" && (
     <p className="why">
-      <Prose text={latest.reason} />
+      <Reason text={latest.reason} />
     </p>
   );
   return (
@@ -37,16 +37,13 @@ export function CallView({ call, session, isOver }: { call: Call; session: strin
         <Badges words={[...verdicts.map((verdict) => verdict.decision), ...outcome]} />
       </button>
       {!isOpen && refusal}
+      {needsAnswer && <OwnQuestions session={session} call={latest.call} />}
       {isOpen && (
         <div className="stack">
-          {!needsAnswer && <Arguments args={latest.args} />}
+          <Arguments args={latest.args} />
           <Facts
             facts={[
-              ["Why", latest.reason && <Prose text={latest.reason} />],
-              [
-                "Rules",
-                latest.rules.length > 0 && <Rules rules={latest.rules.map((rule) => ({ ...rule, reason: null }))} />,
-              ],
+              ...grounds(latest.reason, latest.rules),
               ["Waits for", needsApproval && latest.approvers.map((one) => whoDecides(one)).join(" and ")],
               ["Votes", votes.length > 0 && votes.map((vote, place) => <Vote key={place} {...vote} />)],
               ["Hosts", connections.map(({ to, decision }) => `${to} (${decision})`).join(", ")],
@@ -57,7 +54,6 @@ export function CallView({ call, session, isOver }: { call: Call; session: strin
           {result?.text && <Code text={result.text} />}
           <Files files={result?.files} />
           {needsApproval && <OwnApprovals run={call.run} call={latest.call} />}
-          {needsAnswer && <OwnQuestions session={session} call={latest.call} />}
         </div>
       )}
     </article>
@@ -85,5 +81,9 @@ function OwnApprovals({ run, call }: { run: string; call: string }): ReactNode {
 
 function OwnQuestions({ session, call }: { session: string; call: string }): ReactNode {
   const own = usePendingQuestions(session).data?.filter((one) => one.call === call);
-  return own?.map((question) => <Answer key={question.id} question={question} />);
+  return own?.map((question) => (
+    <div key={question.id} className="stack">
+      <Answer question={question} />
+    </div>
+  ));
 }

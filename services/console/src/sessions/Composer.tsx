@@ -23,6 +23,13 @@ interface Props {
 
 const TITLE_LENGTH = 60;
 
+/** JSON, as a graph takes it, makes no title. */
+function titleFrom(text: string): string | undefined {
+  const letters = [...text.replaceAll(/[\s\p{Cc}]+/gu, " ").trim()];
+  if (letters[0] === "{") return undefined;
+  return letters.slice(0, TITLE_LENGTH).join("") + (letters.length > TITLE_LENGTH ? "…" : "");
+}
+
 async function upload(file: File, isDocument: boolean): Promise<Attachment> {
   const { name } = file;
   const { id } = isDocument
@@ -58,8 +65,8 @@ export function Composer({ session, active, onSent }: Props): ReactNode {
     });
     for (const set of [setText, setAttached, setAttempt]) set(undefined);
     onSent();
-    if (!session.title && session.creator === me.name) {
-      const title = [...text.trim().replaceAll(/[\s\p{Cc}]+/gu, " ")].slice(0, TITLE_LENGTH).join("");
+    const title = titleFrom(text);
+    if (title && !session.title && session.creator === me.name) {
       await api.PATCH("/v1/sessions/{id}", { params: { path: { id } }, body: { title } }).catch(() => undefined);
     }
   });
@@ -109,7 +116,7 @@ export function Composer({ session, active, onSent }: Props): ReactNode {
             )}
           </ul>
         )}
-        <div className="row tight">
+        <div className="row tight right">
           <Picker label="Attach a document to read" isDocument pick={attach.mutate} busy={attach.isPending} />
           <Picker
             label="Attach a picture, or a file for the workspace"

@@ -3,6 +3,7 @@ import { memo, type ReactNode } from "react";
 
 import type { Schemas } from "../api/client";
 import { Button } from "../ui/Button";
+import { Code } from "../ui/Code";
 import { Time } from "../ui/format";
 import { Avatar, shortName } from "../ui/Party";
 import { Sources } from "../ui/Sources";
@@ -50,7 +51,7 @@ export const ItemView = memo(function ItemView({ item, session, run, showGraph }
 });
 
 function MessageView({ message, session }: { message: Message; session: Schemas["Session"] }): ReactNode {
-  const { author, aside, text, files, erased } = message;
+  const { author, aside, text, attached, files, erased } = message;
   const name = author ? shortName(author) : session.agent;
   return (
     <article className="message" aria-label={`From ${name}`}>
@@ -78,6 +79,12 @@ function MessageView({ message, session }: { message: Message; session: Schemas[
           <Markdown text={text} />
         )}
         <Files files={files} />
+        {attached && (
+          <details>
+            <summary>Attached, as the agent reads it</summary>
+            <Code text={attached} />
+          </details>
+        )}
       </div>
     </article>
   );

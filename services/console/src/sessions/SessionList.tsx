@@ -48,7 +48,7 @@ export function SessionList(): ReactNode {
             rows={rows}
             keyOf={(one) => one.id}
             columns={[
-              ["Title", (one) => <Link href={`/sessions/${one.id}`}>{one.title ?? "Untitled"}</Link>],
+              ["Title", (one) => <Link href={`/sessions/${one.id}`}>{one.title ?? `With ${one.agent}`}</Link>],
               ["Agent", (one) => one.agent],
               ["Audience", (one) => <AudienceList audience={one.audience} />],
               ["Started", (one) => <Time at={one.created_at} />],

@@ -78,8 +78,13 @@ async function follow(
   }
 }
 
-export function useTranscript(id: string): { view: View; connection: Connection } {
-  const [state, setState] = useState(() => ({ view: new Transcript().view(), connection: "opening" as Connection }));
+interface Followed {
+  view: View;
+  connection: Connection;
+}
+
+export function useTranscript(id: string): Followed {
+  const [state, setState] = useState<Followed>(() => ({ view: new Transcript().view(), connection: "opening" }));
   useEffect(() => {
     const stop = new AbortController();
     void follow(id, stop.signal, (view, connection) => setState({ view, connection }));

@@ -46,6 +46,8 @@ export interface Message extends Placed, Label {
   /** How it came, if it was not just typed. */
   aside?: string;
   text: string;
+  /** What the agent was given after the text, about attachments. */
+  attached?: string;
   files: Schemas["File"][];
   erased?: boolean;
 }
@@ -90,6 +92,9 @@ export interface View {
   writing?: Message;
 }
 
+/** In an input, this ends what its author typed. */
+const ATTACHED = /(?=\n\n\[Attached: )/;
+
 const NOTES: Partial<Record<Entry["kind"], string>> = {
   decision: "Logged a decision",
   plan: "The plan was approved",
@@ -112,7 +117,7 @@ export class Transcript {
 
   view(): View {
     const [runs, writing] = [new Map(this.#runs), this.#writing?.text ? this.#writing : undefined];
-    const active = runs.values().find((run) => !run.ended);
+    const active = [...runs.values()].find((run) => !run.ended);
     return { items: [...this.#items], runs, active, todos: this.#todos, files: this.#files, writing };
   }
 
@@ -155,7 +160,8 @@ export class Transcript {
       case "steer": {
         const { text, author, via, cause, files = [] } = content;
         const aside = kind === "steer" ? "steering" : cause ? `by ${cause}` : via ? `through ${via}` : undefined;
-        const said = { ...message(text), author, aside, files };
+        const [typed = "", ...attached] = text.split(ATTACHED);
+        const said = { ...message(typed), attached: attached.join("").trim(), author, aside, files };
         if (kind === "input") this.#change(run, { question: said });
         return void this.#items.push(said);
       }

@@ -59,10 +59,11 @@ export function FormDialog({
   onClose,
 }: FormProps & { onClose: () => void }): ReactNode {
   const [draft, setDraft] = useDraft<Record<string, string>>(`form/${title}/${subject}`);
-  const [form, change, [restored]] = [useRef<HTMLFormElement>(null), useChange(run), useState(draft)];
+  const [change, [restored]] = [useChange(run), useState(draft)];
+  const form = useRef<HTMLFormElement>(null);
   useEffect(() => {
     for (const field of textFields(form.current)) field.value = restored?.[field.name] ?? field.value;
-  }, [form, restored]);
+  }, [restored]);
   const close = (): void => {
     setDraft(undefined);
     onClose();

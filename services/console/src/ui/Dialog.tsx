@@ -30,6 +30,8 @@ export function Dialog({ title, onClose, wide, children }: Props): ReactNode {
         event.preventDefault();
         onClose?.();
       }}
+      // A browser closes it at a second Escape, whatever the page says.
+      onClose={({ currentTarget }) => !onClose && currentTarget.isConnected && currentTarget.showModal()}
     >
       <h2 id={id}>{title}</h2>
       <div className="stack">{children}</div>

@@ -48,7 +48,7 @@ export function Facts({ facts }: { facts: [name: string, value: ReactNode][] }):
   return (
     <dl className="facts">
       {facts
-        .filter(([, value]) => value || value === 0)
+        .filter(([, value]) => !!value || value === 0)
         .map(([name, value]) => (
           <div key={name}>
             <dt>{name}</dt>

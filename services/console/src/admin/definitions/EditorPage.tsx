@@ -68,6 +68,9 @@ export function EditorPage<Value>({ catalog, name, version, editing, beside, chi
   );
 }
 
+/** Nobody has asked to save yet. A policy is sent as one line of JSON, and only the line in its rules means anything. */
+const PREAMBLE = /^Nothing was applied: (line 1, `(cedar|shadow)`: (?=at line))?/;
+
 export function CheckResult({
   editing: { isChanged, check, save },
 }: {
@@ -84,7 +87,7 @@ export function CheckResult({
       ) : check.error ? (
         <Notice tone="warn">
           <p className="as-written">
-            <Prose text={check.error.message} />
+            <Prose text={check.error.message.replace(PREAMBLE, "").replace(/^./, (first) => first.toUpperCase())} />
           </p>
         </Notice>
       ) : (

@@ -69,7 +69,7 @@ export function Agents(): ReactNode {
         ["Scope", ({ spec }) => spec.scope],
         ["Engine", ({ spec }) => spec.engine],
         ["Model", ({ spec }) => spec.model],
-        ["Tools", ({ spec }) => spec.tools?.length],
+        ["Tools", ({ spec }) => !spec.graph && spec.tools?.length],
       ]}
       beside={({ name, version, spec }) =>
         spec.graph && (

@@ -7,11 +7,11 @@ import { parseObject } from "../../api/exact";
 import { whoDecides } from "../../approvals/ApprovalCard";
 import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
-import { Rules } from "../../ui/Code";
 import { Check, type Entered, Field, submitted, TextField } from "../../ui/Field";
+import { grounds } from "../../ui/grounds";
 import { Section } from "../../ui/Page";
 import { asParty } from "../../ui/Party";
-import { Failure, Prose } from "../../ui/states";
+import { Failure } from "../../ui/states";
 import { Facts } from "../../ui/Table";
 import { useNames } from "../definitions/routes";
 
@@ -101,8 +101,7 @@ function RulingCard({ title, ruling }: { title: string; ruling: Schemas["Ruling"
       </div>
       <Facts
         facts={[
-          ["Why", ruling.reason && <Prose text={ruling.reason} />],
-          ["Rules", ruling.rules.length > 0 && <Rules rules={ruling.rules} />],
+          ...grounds(ruling.reason, ruling.rules),
           ["Who decides", ruling.needs.map((need) => whoDecides(need.approver, need.quorum)).join(" and ")],
         ]}
       />
