@@ -1,4 +1,4 @@
-.PHONY: demo test lint deny interop interop-lint dojo guests chaos chaos-unfenced bench soak package servers interop-tools
+.PHONY: demo test lint deny interop interop-lint console-lint dojo guests chaos chaos-unfenced bench soak package servers interop-tools
 
 # One task at an example company, from the request to the audit trail. Its console then stays open until Ctrl-C.
 demo: servers
@@ -36,15 +36,26 @@ package:
 
 # Node and Go are looked for first where interop-tools may have put them.
 INTEROP = $(CURDIR)/target/interop
-NPM = PATH="$(INTEROP)/node/bin:$$PATH" npm --prefix tests/interop
+WITH_NODE = PATH="$(INTEROP)/node/bin:$$PATH"
+NPM = $(WITH_NODE) npm --prefix tests/interop
 NODE_BIN = PATH="$(CURDIR)/tests/interop/node_modules/.bin:$(INTEROP)/node/bin:$$PATH"
 GO_ENV = PATH="$(INTEROP)/go/bin:$$PATH" GO111MODULE=off GOPATH="$(INTEROP)/gopath" CGO_ENABLED=0
 
-# Remit against other people's code: official clients, OpenID Connect, OAuth, SCIM, a transparency log and OCSF.
-# REMIT names a binary to test instead of building one.
+# Remit against other people's code: official clients, OpenID Connect, OAuth, SCIM, a transparency log and OCSF; and
+# the console in Chromium. REMIT names a binary to test instead of building one.
 interop: servers interop-tools
-	$(if $(REMIT),,cargo build --locked --workspace)
+	$(if $(REMIT),,$(WITH_NODE) REMIT_CONSOLE=required cargo build --locked --workspace)
 	$(NPM) test
+
+# The console's types, ESLint and Prettier. The API's types come from the binary.
+console-lint: interop-tools services/console/node_modules/.installed
+	$(WITH_NODE) cargo build --locked --workspace
+	$(WITH_NODE) npm --prefix services/console run generate
+	$(WITH_NODE) npm --prefix services/console run lint
+
+services/console/node_modules/.installed: services/console/package-lock.json | interop-tools
+	$(WITH_NODE) npm --prefix services/console ci
+	touch $@
 
 interop-lint: interop-tools
 	$(NPM) run lint

@@ -10,7 +10,8 @@ for tool in node python go curl jq openssl helm docker-compose prometheus; do PA
 
 # Takes the program, and the least major and minor version.
 node_is() { "$1" -e "const [a, b] = process.versions.node.split('.'); process.exit(a * 1000 + +b < $2 * 1000 + $3 ? 1 : 0)"; }
-has_node() { npm --version && node_is node 20 19; }
+# Vite, which builds the console, runs on 20.19, and on 22.12 or later.
+has_node() { npm --version && node_is node 20 19 && { ! node_is node 21 0 || node_is node 22 12; }; }
 has_node@22() { node_is "$home/node@22/bin/node" 22 18 || node_is node 22 18; }
 has_python() { python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))'; }
 # Go's sources include the golang.org/x/mod with which the go command checks its own checksum database.
@@ -73,6 +74,17 @@ if ! has_prometheus &>/dev/null; then
     if command -v apt-get >/dev/null; then unpack_prometheus; elif command -v brew >/dev/null; then brew install prometheus; fi
     hash -r
     has_prometheus &>/dev/null || { echo "Put prometheus and promtool, 2.42 or later, on the PATH." >&2; exit 1; }
+fi
+
+# For the console's tests.
+has_chromium() { [ -x "${CHROMIUM:-}" ] || command -v chromium || command -v chromium-browser; }
+if ! has_chromium >/dev/null; then
+    if command -v apt-get >/dev/null && [ "$(id -u)" -eq 0 ]; then
+        echo "Installing chromium." >&2
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends chromium fonts-dejavu-core
+    fi
+    has_chromium >/dev/null || { echo "Put chromium on the PATH, or set CHROMIUM to the path of Chrome." >&2; exit 1; }
 fi
 
 # A copy of each list marks what was installed from it.

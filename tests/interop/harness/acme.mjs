@@ -17,14 +17,18 @@ export class Acme extends Stack {
 
   /** Creates the tenant `acme`, and applies the example's manifest. */
   async found() {
-    this.#example = this.start(["example", "--port", "0"], { seconds: 600 });
+    await this.createTenant("acme");
+    await this.as("ada", ["apply", "-"], await this.manifest("acme/manifest.yaml"));
+  }
+
+  /** The text of a manifest in `examples/`, with the address that its tools and model have here. */
+  async manifest(path) {
+    this.#example ??= this.start(["example", "--port", "0"], { seconds: 600 });
     const [url] = await until("`remit example`", () => {
       assert.equal(this.#example.status, undefined, `\`remit example\` has ended: ${this.#example.stderr}`);
       return this.#example.stderr.match(/http:\/\/127\.0\.0\.1:\d+(?=\. )/);
     });
-    const manifest = await readFile(join(root, "examples/acme/manifest.yaml"), "utf8");
-    await this.createTenant("acme");
-    await this.as("ada", ["apply", "-"], manifest.replaceAll("http://127.0.0.1:9000", url));
+    return (await readFile(join(root, "examples", path), "utf8")).replaceAll("http://127.0.0.1:9000", url);
   }
 
   tokenOf(user, ...options) {

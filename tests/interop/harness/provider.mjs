@@ -9,6 +9,7 @@ import { browse } from "./browser.mjs";
 
 export const AUDIENCE = "remit";
 export const CLIENT_ID = "remit-cli";
+export const CONSOLE_CLIENT_ID = "remit-console";
 /** A client with a secret, for which people connect their accounts. */
 export const CONNECTOR = { client_id: "remit-connector", client_secret: "a secret: with+odd/signs%" };
 
@@ -30,10 +31,13 @@ export class Provider {
   #options;
   #server;
 
-  /** It stops when the test ends. With `opaque`, its access tokens are not JWTs, as is its default. */
-  static async start(test, { alg = "RS256", opaque = false } = {}) {
+  /**
+   * It stops when the test ends. With `opaque`, its access tokens are not JWTs, as is its default. `consoleCallback` is
+   * the redirect URI of a console's client.
+   */
+  static async start(test, { alg = "RS256", opaque = false, consoleCallback } = {}) {
     const provider = new Provider();
-    provider.#options = { alg, opaque };
+    provider.#options = { alg, opaque, consoleCallback };
     await provider.#listen(0);
     test.after(() => provider.#close());
     return provider;
@@ -84,11 +88,11 @@ export class Provider {
   }
 
   #close() {
-    return new Promise((resolve) => this.#server.close(resolve));
+    return new Promise((resolve) => this.#server.close(resolve).closeAllConnections());
   }
 
   #configuration() {
-    const { alg, opaque } = this.#options;
+    const { alg, opaque, consoleCallback } = this.#options;
     const key = generateKeyPairSync(...KEY_TYPES[alg]).privateKey.export({ format: "jwk" });
     const lifetime = () => this.lifetime;
     return {
@@ -101,6 +105,13 @@ export class Provider {
           id_token_signed_response_alg: alg,
           grant_types: ["authorization_code", "refresh_token", "urn:ietf:params:oauth:grant-type:device_code"],
           redirect_uris: [this.#callback],
+        },
+        {
+          client_id: CONSOLE_CLIENT_ID,
+          token_endpoint_auth_method: "none",
+          id_token_signed_response_alg: alg,
+          grant_types: ["authorization_code", "refresh_token"],
+          redirect_uris: [consoleCallback ?? this.#callback],
         },
         {
           ...CONNECTOR,

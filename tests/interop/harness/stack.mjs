@@ -35,6 +35,11 @@ export class Stack {
     assert.ok(this.url, "dev.json has no URL");
   }
 
+  /** What `remit dev` has printed. */
+  get printed() {
+    return this.#dev.stdout + this.#dev.stderr;
+  }
+
   /** Starts a client command. It sees this stack only, and the logins in `config` only. */
   start(args, { token, input, config = this.dir, seconds } = {}) {
     const env = { REMIT_URL: this.url, REMIT_TOKEN: token, XDG_CONFIG_HOME: config };
