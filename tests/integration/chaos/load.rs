@@ -2,7 +2,7 @@
 //! payroll nor the ledger, and tries to; so does another tenant's Alice.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
@@ -21,6 +21,8 @@ const TENANTS: usize = 3;
 const LEDGER: &str = "ledger-55310";
 /// For one job. It only keeps a run that never ends from hanging the test.
 const PATIENCE: Duration = Duration::from_secs(240);
+/// A job that has taken this long lags.
+const LAG: Duration = Duration::from_secs(30);
 
 pub struct Load {
     pub tenants: Vec<Tenant>,
@@ -41,6 +43,8 @@ pub struct Notes {
     pub jobs: Vec<Job>,
     pub calls: Vec<Call>,
     pub violations: Vec<String>,
+    /// When each job that is under way began.
+    begun: HashMap<usize, Instant>,
     /// The jobs and lines for which an approval has been sent. A graph's approval node has no line.
     approved: HashSet<(usize, Option<u64>)>,
     /// Jobs whose salary Alice was shown, and Bob was refused.
@@ -107,8 +111,14 @@ impl Load {
         !self.notes().violations.is_empty()
     }
 
+    pub fn lags(&self) -> bool {
+        self.notes().begun.values().any(|begun| begun.elapsed() > LAG)
+    }
+
     pub async fn job(&self, number: usize) {
+        self.notes().begun.insert(number, Instant::now());
         let outcome = tokio::time::timeout(PATIENCE, self.try_job(number)).await;
+        self.notes().begun.remove(&number);
         if let Err(violation) = outcome.unwrap_or_else(|_| Err("its run did not end".into())) {
             self.notes().violations.push(format!("job {number}: {violation}"));
         }

@@ -11,7 +11,10 @@ mod judge;
 mod load;
 mod plan;
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
 
 use futures_util::future::join_all;
 
@@ -45,6 +48,11 @@ async fn the_history_holds_under_faults() {
     };
     let lane = async |_| {
         while wants_more() {
+            // Beyond those asked for, faults would starve a slow machine, and could jolt a stuck run back to life.
+            if faults.load(Relaxed) >= least_faults && load.lags() {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+                continue;
+            }
             let fault = deck.deal();
             cluster.suffer(&fault).await;
             println!("Fault {}, by job {}: {fault:?}", faults.fetch_add(1, Relaxed) + 1, jobs.load(Relaxed));
