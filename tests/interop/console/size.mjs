@@ -27,6 +27,7 @@ export function size(site) {
     const batch = (from) => Array.from({ length: 15 }, (_, n) => ["log_decision", { text: `Step ${from + n}` }]);
     const task = model.on("Take many steps.", ...Array.from({ length: 14 }, (_, n) => batch(15 * n)), "That was all.");
     const run = await acme.run("alice", "helper", task);
+    assert.equal(run.status, "completed");
     const page = await acme.open(t, "alice", `/sessions/${run.session}`);
     const [first, last] = [conversation(page).getByText(task), conversation(page).getByText("That was all.")];
     const hasFewRows = async (page) => assert.ok((await page.locator("[data-index]").count()) < MOST_ROWS);

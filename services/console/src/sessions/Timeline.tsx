@@ -1,6 +1,6 @@
-import { useVirtualizer } from "@tanstack/react-virtual";
+import { elementScroll, useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDown, LoaderCircle } from "lucide-react";
-import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
+import { type ReactNode, useCallback, useLayoutEffect, useRef, useState } from "react";
 
 import type { Schemas } from "../api/client";
 import { Button } from "../ui/Button";
@@ -21,19 +21,28 @@ const NEAR = 40;
 /** Only the items near the view are in the page, however long the session is. */
 export function Timeline({ session, view, isLoading, showGraph }: Props): ReactNode {
   const items = view.writing ? [...view.items, view.writing] : view.items;
-  const [scroller, lastTop] = [useRef<HTMLDivElement>(null), useRef(0)];
+  const scroller = useRef<HTMLDivElement>(null);
+  const lastTop = useRef(0);
   const [isFollowing, setFollowing] = useState(true);
+  // After each move that is not the reader's, so that it is not taken for one.
+  const keepPlace = useCallback(() => {
+    const element = scroller.current;
+    if (isFollowing) element?.scrollTo({ top: element.scrollHeight });
+    lastTop.current = element?.scrollTop ?? 0;
+  }, [isFollowing]);
   const list = useVirtualizer({
     count: items.length,
     getScrollElement: () => scroller.current,
     estimateSize: () => 84,
     overscan: 8,
     useFlushSync: false,
+    scrollToFn: (...move) => {
+      elementScroll(...move);
+      keepPlace();
+    },
   });
   const [height, isWorking] = [list.getTotalSize(), !!view.active && !view.writing];
-  useLayoutEffect(() => {
-    if (isFollowing) scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
-  }, [scroller, isFollowing, height, isWorking, list.scrollRect?.height]);
+  useLayoutEffect(keepPlace, [keepPlace, height, isWorking, list.scrollRect?.height]);
   const onScroll = ({
     currentTarget: { scrollTop, scrollHeight, clientHeight },
   }: {

@@ -66,8 +66,10 @@ export function Replay({ policy }: { policy: Schemas["PolicySpec"] }): ReactNode
                 <small className="gap">
                   <Time at={time} />
                 </small>
-                <Badge word={before.decision} /> <ArrowRight role="img" aria-label="becomes" />{" "}
-                <Badge word={after.decision} />
+                <span className="row tight">
+                  <Badge word={before.decision} /> <ArrowRight role="img" aria-label="becomes" />
+                  <Badge word={after.decision} />
+                </span>
               </div>
               <small>{args ? <code>{JSON.stringify(args)}</code> : "You may not read its arguments."}</small>
             </li>
