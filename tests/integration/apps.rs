@@ -165,6 +165,9 @@ async fn a_token_for_an_apps_own_audience_is_good_only_for_that_app_to_exchange(
     Client::shared(&provider.token(json!({"sub": "bob", "iat": 1, "groups": ["night"]}))).get("/v1/me").await.ok();
     let token = provider.token(json!({"aud": "desk", "sub": "bob", "iat": get_current_timestamp()}));
     assert_has(Client::shared(&token).get("/v1/me").await.refused(401, "token_untrusted"), "`app:desk` to exchange");
+    for aud in [["desk", "agents"], ["agents", "desk"]] {
+        Client::shared(&provider.token(json!({"aud": aud}))).get("/v1/me").await.refused(401, "token_untrusted");
+    }
     oauth_error(exchange(&rival, &token).await, 400, "invalid_request");
     let me = holder(exchange(&desk, &token).await).get("/v1/me").await.ok();
     assert_eq!((&me["name"], &me["groups"]), (&json!("user:bob"), &json!(["night"])));

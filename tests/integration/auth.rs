@@ -87,6 +87,7 @@ async fn g2_a_token_needs_the_right_audience_and_time() {
         (json!({"iss": null}), "token_claims", "`iss`"),
         (json!({"exp": null}), "token_claims", "`exp`"),
         (json!({"sub": null}), "token_claims", "`sub`"),
+        (json!({"events": {"http://schemas.openid.net/event/backchannel-logout": {}}}), "token_claims", "`events`"),
         (json!({"sub": "x".repeat(remit_domain::limits::FOREIGN_NAME_BYTES + 1)}), "token_claims", "`sub`"),
         (json!({"groups": ["a\0b"]}), "token_claims", "`groups`"),
         (json!({"act": {"sub": "user:eve"}}), "token_claims", "`act`"),

@@ -61,6 +61,8 @@ async fn a_credential_goes_to_its_own_hosts_only() {
     acme.admin.put("/v1/credentials/crm", json!({"secret": "planted-1", "hosts": ["crm.example"]})).await.ok();
     assert_has(sent(&acme, &acme.alice, json!({})).await, "not among its `hosts`");
     assert_has(acme.admin.put("/v1/credentials/x", json!({"per": "user"})).await.refused(422, "invalid_body"), "hosts");
+    let in_the_clear = json!({"secret": "s", "oauth": {"client_id": "c", "token_url": "http://id.example/token"}});
+    assert_has(acme.admin.put("/v1/credentials/x", in_the_clear).await.refused(422, "invalid_body"), "https://");
 }
 
 #[tokio::test]

@@ -52,6 +52,9 @@ async fn g1_a_new_key_works_at_once_made_up_ones_cause_few_fetches_and_known_one
     })
     .await;
     me(&second).await.ok();
+
+    publish(&server, &[]);
+    until("no key is left", async || me(&strangers[0]).await.status == 401 && me(&second).await.status == 401).await;
 }
 
 #[tokio::test]

@@ -48,10 +48,10 @@ impl Bus {
                 // A server that has frozen is left for another after three of these.
                 .ping_interval(Duration::from_secs(2))
                 .subscription_capacity(4096)
-                .event_callback(async |event| {
-                    if let Event::ServerError(error) = event {
-                        tracing::warn!("NATS refused something: {error}");
-                    }
+                .event_callback(async |event| match event {
+                    Event::ServerError(error) => tracing::warn!("NATS refused something: {error}"),
+                    Event::ClientError(error) => tracing::warn!("NATS cannot be used: {error}"),
+                    _ => {}
                 })
         };
         let client = connect::open(nats, service, lasting).await?;

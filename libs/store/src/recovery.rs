@@ -28,7 +28,7 @@ impl Store {
         sqlx::raw_sql(
             "UPDATE approvals SET status = 'void' WHERE status = 'pending';
              UPDATE questions SET status = 'void' WHERE status = 'pending';
-             UPDATE schedules SET paused = 'restored' WHERE paused IS NULL",
+             UPDATE schedules SET paused = 'restored' WHERE paused IS NULL AND tenant_id = current_tenant()",
         )
         .execute(tx.connection())
         .await?;

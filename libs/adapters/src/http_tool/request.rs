@@ -64,6 +64,8 @@ impl Draft {
     pub(super) fn fill(self, request: RequestBuilder) -> RequestBuilder {
         let request = request.headers(self.headers);
         match self.body {
+            // Some servers refuse such a request unless it says that it is empty.
+            None if ["POST", "PUT", "PATCH"].contains(&self.method.as_str()) => request.header("content-length", 0),
             None => request,
             Some(Value::Object(fields)) if self.is_form => {
                 let pairs = fields.iter().filter(|(_, value)| !value.is_null()).flat_map(|(key, value)| {

@@ -33,6 +33,10 @@ pub(crate) struct Claims {
 
 impl Claims {
     pub(super) fn read(token: &str, claims: &Value, names: &ClaimNames) -> Result<Self> {
+        // A provider signs its notices of a logout with the same key, for the same audience.
+        if claims["events"].is_object() {
+            return Err(unusable("events", "it tells of an event, and signs nobody in"));
+        }
         let moment =
             |claim: &str| claims[claim].as_f64().map(|seconds| Timestamp::from_micros((seconds.max(0.0) * 1e6) as i64));
         let (issued_at, now) = (moment("iat"), clock::now());

@@ -118,7 +118,9 @@ impl Fetched {
                 found["jwks_uri"].as_str().ok_or("its discovery document has no `jwks_uri`")?.to_owned()
             }
         };
-        Ok(Keys::read(&get(egress, &jwks_uri).await?)?)
+        let set = get(egress, &jwks_uri).await?;
+        // A provider that lists no key has withdrawn them. It is not down, so those that were known do not stay.
+        if set["keys"].as_array().is_some_and(Vec::is_empty) { Ok(Keys::default()) } else { Ok(Keys::read(&set)?) }
     }
 }
 

@@ -6,6 +6,7 @@ use serde_json::Value;
 pub(super) const ALGORITHMS: [&str; 9] =
     ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"];
 
+#[derive(Default)]
 pub(crate) struct Keys(Vec<Key>);
 
 struct Key {

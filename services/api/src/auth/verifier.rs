@@ -207,6 +207,8 @@ impl Verifier {
                 found.push(self.trusted(stored)?);
             }
         }
+        // Of two audiences of one tenant, the one that is only for an exchange decides.
+        found.sort_by_key(|one| (one.exchanged_by.is_some(), one.audience.clone()));
         match found.pop() {
             Some(last) if found.iter().all(|other| other.realm == last.realm) => Ok(last),
             Some(_) => {

@@ -115,6 +115,9 @@ pub(crate) async fn set_credential(
 fn check_terms(terms: &CredentialTerms, signs_in: bool, has_secret: bool) -> Result<()> {
     let (key, rule) = match (terms.per, terms.oauth.is_some()) {
         _ if terms.hosts.len() > limits::HOSTS => ("hosts", format!("a list has up to {} hosts", limits::HOSTS)),
+        _ if terms.oauth.iter().any(|client| crate::auth::key_url(client.token_url.url().as_str()).is_err()) => {
+            ("oauth", "`token_url` is sent secrets, so it must start with `https://`".into())
+        }
         (HeldBy::Scope | HeldBy::User, _) if terms.hosts.is_empty() => {
             ("hosts", "say where others' secrets will be sent".into())
         }

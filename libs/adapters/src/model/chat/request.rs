@@ -28,8 +28,9 @@ pub(crate) struct Body<'a> {
     stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     stream_options: Option<Value>,
-    /// Left out, it follows the provider's logging setting.
-    store: bool,
+    /// Left out, it follows the provider's logging setting. Google's refuses a request that has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    store: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -101,7 +102,7 @@ pub(crate) fn body<'a>(
         reasoning_effort: model.reasoning.and_then(|reasoning| reasoning.effort),
         stream: model.stream,
         stream_options: model.stream.then(|| json!({"include_usage": true})),
-        store: false,
+        store: (model.base_url.url().host_str() != Some("generativelanguage.googleapis.com")).then_some(false),
     }
 }
 
