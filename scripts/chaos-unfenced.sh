@@ -9,10 +9,10 @@ copy="$PWD/target/unfenced"
 mkdir -p "$copy"
 git ls-files -z | tar --null --files-from - --create --file - | tar --extract --file - --directory "$copy"
 
-commit=libs/store/src/journal/commit.rs
-sed -e 's/ AND lease_epoch = $2 AND head = $3 AND worker IS NOT NULL$//' \
+commit=migrations/0019_turns.sql
+sed -e 's/ AND (lease_epoch = turn.lease_epoch AND head = turn.head AND worker IS NOT NULL) IS TRUE$//' \
     -e 's/), new_payloads AS ($/ON CONFLICT DO NOTHING &/' \
-    -e 's/), new_records AS ($/ON CONFLICT DO NOTHING &/' "$commit" >"$copy/$commit"
+    -e 's/FROM new WHERE body IS NOT NULL$/& ON CONFLICT DO NOTHING/' "$commit" >"$copy/$commit"
 if [ "$(diff "$commit" "$copy/$commit" | grep -c '^>')" -ne 3 ]; then
     echo "The fence in $commit has changed, so this script must too." >&2
     exit 1

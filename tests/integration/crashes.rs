@@ -88,9 +88,10 @@ async fn a_connection_cut_at_any_commit_loses_nothing_and_repeats_nothing() {
 }
 
 /// Freezes a worker at one commit, lets another finish the run, and wakes the first.
-async fn freeze_at(nth: usize, side: Side) -> Company {
+async fn freeze_at(nth: usize, side: Side, manifest: Value) -> Company {
     let stack = Stack::private(0, &[]);
     let (tap, acme) = (Tap::on(&stack).await, Company::on(&stack).await);
+    acme.apply(manifest).await;
     let frozen = tap.worker(&stack, "2");
     tap.arm(nth, side, Blow::Freeze);
     let run = acme.alice.start(&acme.alice.session().await, TWO_PAYMENTS).await;
@@ -110,12 +111,15 @@ async fn freeze_at(nth: usize, side: Side) -> Company {
 
 #[tokio::test]
 async fn e2_a_worker_frozen_inside_a_commit_blocks_nobody_and_can_write_nothing_when_it_wakes() {
-    assert_eq!(freeze_at(PAY_INTENT, Side::Before).await.calls("pay").len(), 1);
+    assert_eq!(freeze_at(PAY_INTENT, Side::Before, json!({})).await.calls("pay").len(), 1);
+    // Under a budget, a model call commits alone, in a transaction that holds locks until its COMMIT.
+    let budget = json!({"budgets": [{"name": "cap", "per": "tenant", "period": "day", "steps": 99}]});
+    assert_eq!(freeze_at(PAY_INTENT - 1, Side::Before, budget).await.calls("pay").len(), 1);
 }
 
 #[tokio::test]
 async fn e2_a_worker_frozen_with_a_ticket_in_hand_starts_nothing_when_it_wakes() {
-    assert_eq!(freeze_at(PAY_INTENT, Side::After).await.calls("pay").len(), 0);
+    assert_eq!(freeze_at(PAY_INTENT, Side::After, json!({})).await.calls("pay").len(), 0);
 }
 
 #[tokio::test]

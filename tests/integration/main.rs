@@ -40,6 +40,7 @@ mod files;
 mod grants;
 mod graph_examples;
 mod graphs;
+mod groups;
 mod guests;
 mod held_secrets;
 mod history;

@@ -44,12 +44,15 @@ async fn a_wrong_setting_stops_start_up_and_names_itself() {
     let stack = Stack::shared();
     let (dev, taken) = (stack.settings("api"), stack.url().replace("http://", ""));
     let wrong_password = |name: &str| changed(&dev[name], |url| url.set_password(Some("hunter2")).unwrap());
+    let serializable =
+        format!("{}&options=-c%20default_transaction_isolation%3Dserializable", dev["REMIT_DATABASE_URL"]);
     let words = BASE64_STANDARD.encode("Please change me before go-live!");
     for (name, value, cause) in [
         ("REMIT_DATABASE_URL", "hunter2", "not a URL"),
         ("REMIT_DATABASE_URL", &wrong_password("REMIT_DATABASE_URL"), "password authentication failed"),
         ("REMIT_DATABASE_URL", &changed(&dev["REMIT_DATABASE_URL"], |url| url.set_path("nowhere")), "does not exist"),
         ("REMIT_DATABASE_URL", &dev["REMIT_DATABASE_URL"].replace("=disable", "=require"), "TLS failed"),
+        ("REMIT_DATABASE_URL", &serializable, "`default_transaction_isolation` is `serializable`"),
         ("REMIT_DATABASE_CA_FILE", "Cargo.toml", "no PEM certificate"),
         ("REMIT_DATABASE_CONNECTIONS", "0", "not in 1..=1000"),
         ("REMIT_NATS_URL", "hunter2", "not a URL"),

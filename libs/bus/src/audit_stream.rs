@@ -13,7 +13,7 @@ use futures_util::{StreamExt, stream::BoxStream};
 use prost::Message;
 use remit_domain::{RecordId, TenantId};
 use remit_wire::{SealedRecord, id, proto};
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, time::Instant};
 
 use crate::{Bus, Error};
 
@@ -24,7 +24,9 @@ const LOGGED_BEFORE: &str = "remit.audit.logged_before";
 /// Half of NATS's default `max_payload`, past which it closes the connection.
 const BATCH_BYTES: usize = 512 * 1024;
 /// Records are gathered for this long, so that the log and the outbox each commit once for many.
-const LINGER: Duration = Duration::from_millis(50);
+const LINGER: Duration = Duration::from_millis(20);
+/// Under steady work, a process sends no more often than this, unless it has a thousand records.
+const PERIOD: Duration = Duration::from_millis(200);
 
 /// Records from the stream. Unless it is acknowledged, it is delivered again.
 pub struct AuditDelivery {
@@ -52,10 +54,12 @@ impl Bus {
         let (sender, mut queue) = mpsc::channel::<SealedRecord>(65_536);
         let jetstream = jetstream::new(self.client.clone());
         tokio::spawn(async move {
+            let mut due = Instant::now();
             while let Some(SealedRecord(first)) = queue.recv().await {
                 if queue.len() < 1000 {
-                    tokio::time::sleep(LINGER).await;
+                    tokio::time::sleep_until(due.max(Instant::now() + LINGER)).await;
                 }
+                due = Instant::now() + PERIOD;
                 let (mut bytes, mut records) = (first.len(), vec![first]);
                 while bytes < BATCH_BYTES
                     && let Ok(SealedRecord(next)) = queue.try_recv()

@@ -19,8 +19,9 @@ fn mail_subject(worker: WorkerId) -> String {
     format!("remit.work.mail.{worker}")
 }
 
-fn live_subject(tenant: TenantId, session: SessionId) -> String {
-    format!("remit.live.{tenant}.{session}")
+/// `kind` is `settled`, `step` or a wildcard. So whoever only waits for a run is not sent each of its steps.
+fn live_subject(tenant: TenantId, session: SessionId, kind: &str) -> String {
+    format!("remit.live.{tenant}.{session}.{kind}")
 }
 
 impl Bus {
@@ -45,12 +46,22 @@ impl Bus {
     }
 
     pub fn tell_followers(&self, tenant: TenantId, session: SessionId, event: &Live) {
-        self.hint(live_subject(tenant, session), &event.to_proto());
+        let kind = if matches!(event, Live::Committed { settled: true, .. }) { "settled" } else { "step" };
+        self.hint(live_subject(tenant, session, kind), &event.to_proto());
     }
 
     /// The stream never ends, and is silent if NATS is away: a follower also looks in Postgres now and then.
     pub async fn follow(&self, tenant: TenantId, session: SessionId) -> BoxStream<'static, Live> {
-        let subscribe = self.listen::<proto::Live>(live_subject(tenant, session), None);
+        self.live(live_subject(tenant, session, "*")).await
+    }
+
+    /// As `follow`, with only the commits in which a run has ended or begun to wait.
+    pub async fn settlements(&self, tenant: TenantId, session: SessionId) -> BoxStream<'static, Live> {
+        self.live(live_subject(tenant, session, "settled")).await
+    }
+
+    async fn live(&self, subject: String) -> BoxStream<'static, Live> {
+        let subscribe = self.listen::<proto::Live>(subject, None);
         let messages = tokio::time::timeout(Duration::from_millis(500), subscribe).await.ok().and_then(Result::ok);
         let events = stream::iter(messages).flatten().filter_map(|(message, _)| ready(Live::from_proto(message).ok()));
         events.chain(stream::pending()).boxed()

@@ -23,13 +23,20 @@ pub struct Toolkit {
     pub credentials: HashMap<CredentialName, Credential>,
 }
 
+/// Of all that a tenant's processes keep in memory.
 #[derive(Clone, Copy, sqlx::FromRow)]
-struct Versions {
+pub struct Versions {
     access_epoch: i64,
     directory_version: i64,
     catalog_version: i64,
     controls_version: i64,
     max_active_runs: i64,
+}
+
+macro_rules! versions {
+    () => {
+        "access_epoch, directory_version, catalog_version, controls_version, max_active_runs"
+    };
 }
 
 impl Access {
@@ -45,7 +52,13 @@ impl Access {
 impl Store {
     /// What it returns may be newer than its epoch, and is never older.
     pub async fn access(&self, tenant: TenantId) -> Result<Access> {
-        let versions = self.begin(tenant).await?.versions().await?;
+        let query = sqlx::query_as(concat!("SELECT ", versions!(), " FROM read_tenant($1)")).bind(tenant.uuid());
+        let versions = query.fetch_optional(self.0.database.lend(tenant).await?.connection()).await?;
+        self.access_at(tenant, versions.ok_or(Error::TenantGone)?).await
+    }
+
+    /// As `access`, for versions that a transaction has read beside other things. It must have ended: this may begin one.
+    pub async fn access_at(&self, tenant: TenantId, versions: Versions) -> Result<Access> {
         let load = async {
             let mut tx = self.begin_in(tenant, Mode::Snapshot).await?;
             Ok((tx.versions().await?.directory_version, tx.people().await?))
@@ -100,11 +113,8 @@ impl TenantTx {
         Ok(Access::new(access.tenant, versions, people))
     }
 
-    async fn versions(&mut self) -> Result<Versions> {
-        let query = sqlx::query_as(
-            "SELECT access_epoch, directory_version, catalog_version, controls_version, max_active_runs FROM tenants
-             WHERE deleted_at IS NULL",
-        );
+    pub async fn versions(&mut self) -> Result<Versions> {
+        let query = sqlx::query_as(concat!("SELECT ", versions!(), " FROM tenants WHERE deleted_at IS NULL"));
         query.fetch_optional(self.connection()).await?.ok_or(Error::TenantGone)
     }
 }

@@ -10,6 +10,7 @@ mod cache;
 mod compliance;
 mod delegation;
 mod documents;
+mod epoch;
 mod errands;
 mod error;
 mod events;
@@ -53,7 +54,7 @@ use remit_wire::SealedRecord;
 use tokio::sync::mpsc;
 
 pub use crate::{
-    access::{Access, Toolkit},
+    access::{Access, Toolkit, Versions},
     approvals::{ApprovalCard, ApprovalFilter, Undecided, Vote},
     backlog::Backlog,
     compliance::*,
@@ -96,6 +97,7 @@ struct Inner {
     /// One tenant's commits can fill the pool, and every tenant's leases must still be renewed.
     for_leases: Database,
     committed_records: mpsc::Sender<SealedRecord>,
+    lines: journal::Lines,
     queues: RwLock<HashMap<remit_domain::TenantId, backlog::Queue>>,
     people: cache::Cache<People>,
     toolkits: cache::Cache<Toolkit>,
@@ -110,6 +112,7 @@ impl Store {
             for_leases: database.reserve(),
             database,
             committed_records,
+            lines: journal::Lines::default(),
             queues: RwLock::default(),
             people: cache::Cache::new(),
             toolkits: cache::Cache::new(),

@@ -127,8 +127,7 @@ impl TenantTx {
             "INSERT INTO notices (webhook_id, event, run_id, subject_id)
              SELECT webhook.id, $1, $3, subject.id
              FROM (SELECT id, events FROM webhooks WHERE run_id IS NULL UNION ALL SELECT id, events FROM webhooks WHERE run_id = $3) webhook,
-                (SELECT NULL::uuid WHERE $1 = 'run.ended'
-                    UNION ALL SELECT id FROM approvals WHERE session_id = $2 AND seq = $4 AND status = 'pending'
+                (SELECT id FROM approvals WHERE session_id = $2 AND seq = $4 AND status = 'pending'
                     UNION ALL SELECT id FROM questions WHERE session_id = $2 AND seq = $4) subject (id)
              WHERE $1 = ANY (events)",
         )

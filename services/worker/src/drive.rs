@@ -8,10 +8,10 @@ use std::{
 
 use anyhow::{Result, bail};
 use futures_util::FutureExt;
-use remit_domain::{AuditEvent, Event, RunStatus, Scope, Seq, Session, SkillStatus, TenantId};
+use remit_domain::{AuditEvent, Event, RunStatus, Seq, TenantId};
 use remit_kernel::{Gate, Journal, Then, Turn};
 use remit_platform::clock::now;
-use remit_store::{Commit, Hold, Lease, SkillRow, Toolkit, patiently};
+use remit_store::{Commit, Lease, Toolkit, patiently};
 use remit_wire::Live;
 use tokio::sync::watch;
 
@@ -20,6 +20,7 @@ use crate::{
     acts::{Acts, News},
     budget::BudgetWait,
     leases::Signals,
+    rules::{Rules, Standing},
     spans,
 };
 
@@ -154,10 +155,12 @@ impl Driver {
 
     async fn fold(worker: Arc<Worker>, mut lease: Lease) -> Result<Self> {
         let signals = worker.leases.keep(lease.hold());
-        let tenant = lease.hold().tenant;
-        let mail = worker.store.begin(tenant).await?.mail(&lease).await?;
-        let Rules { session, gate, toolkit } = Rules::read(&worker, lease.hold()).await?;
-        let mut journal = worker.store.begin(tenant).await?.journal(session, &mut lease).await?;
+        let mut tx = worker.store.begin(lease.hold().tenant).await?;
+        let mail = tx.mail(&lease).await?;
+        let standing = Standing::read(&mut tx, lease.hold()).await?;
+        let mut journal = tx.journal(standing.session.clone(), &mut lease).await?;
+        drop(tx);
+        let Rules { gate, toolkit } = standing.rules(&worker.store).await?;
         mail.into_iter().for_each(|mail| journal.receive(mail, now()));
         let backlogged = worker.backlogged.subscribe();
         Ok(Self {
@@ -188,7 +191,8 @@ impl Driver {
         self.commit_facts().await?;
         let (worker, lease) = (&*self.worker, &self.lease);
         let mail = patiently(|| async { worker.store.begin(lease.hold().tenant).await?.mail(lease).await }).await?;
-        Rules { gate: self.gate, toolkit: self.toolkit, .. } = patiently(|| Rules::read(worker, lease.hold())).await?;
+        Rules { gate: self.gate, toolkit: self.toolkit } =
+            patiently(|| Rules::read(&worker.store, lease.hold())).await?;
         self.record_finished()?;
         mail.into_iter().for_each(|mail| self.journal.receive(mail, now()));
         Ok(())
@@ -231,38 +235,5 @@ impl Driver {
             News::Knock(number, intent, address) => self.journal.knock(number, intent, address),
             News::Petition(number, guest, petition) => self.journal.petition(number, guest, petition, now()),
         }
-    }
-}
-
-/// What a session is gated by. It is read after the mail, so that the directory knows everyone who sent any.
-struct Rules {
-    session: Arc<Session>,
-    gate: Gate,
-    toolkit: Arc<Toolkit>,
-}
-
-impl Rules {
-    /// The epoch is read first, so everything read after it is at least as new.
-    async fn read(worker: &Worker, hold: &Hold) -> remit_store::Result<Self> {
-        let access = worker.store.access(hold.tenant).await?;
-        let toolkit = worker.store.toolkit(&access).await?;
-        let overrides = worker.store.overrides(&access).await?;
-        let session = worker.store.begin(hold.tenant).await?.session(hold.session).await?;
-        let session = Arc::new(session.ok_or("the leased session does not exist")?);
-        let (catalog, directory) = (toolkit.catalog.clone(), access.people.directory.clone());
-        let mut skills = Vec::new();
-        if catalog.loads_skills(&session.agent) {
-            let scopes = directory
-                .lineage(&session.scope)
-                .into_iter()
-                .map(Scope::Named)
-                .chain([Scope::Personal(session.creator)]);
-            let stored = worker.store.begin(hold.tenant).await?.skills(&scopes.collect::<Vec<_>>()).await?;
-            skills.extend(
-                SkillRow::built_in().chain(stored).filter(|row| row.status == SkillStatus::Current).map(|row| row.card),
-            );
-        }
-        let gate = Gate::new(access.epoch, catalog, directory, overrides, session.clone()).with_skills(skills);
-        Ok(Self { session, gate, toolkit })
     }
 }

@@ -12,6 +12,7 @@ mod leases;
 mod metrics;
 mod notices;
 mod relay;
+mod rules;
 mod sandbox;
 mod schedule;
 mod sinks;

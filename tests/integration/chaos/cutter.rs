@@ -7,7 +7,7 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-use crate::harness::Side;
+use crate::harness::{Commits, Side};
 
 pub struct Cutter {
     pub port: u16,
@@ -54,10 +54,10 @@ async fn relay(mut service: TcpStream, port: u16, state: Arc<Mutex<State>>) -> s
     let ((mut from_service, mut to_service), (mut from_postgres, mut to_postgres)) =
         (service.split(), postgres.split());
     let up = async {
-        let mut buffer = vec![0; 1 << 16];
+        let (mut buffer, mut commits) = (vec![0; 1 << 16], Commits::default());
         loop {
             let length = from_service.read(&mut buffer).await?;
-            let cut = buffer[..length].ends_with(b"COMMIT\0").then(|| state.lock().unwrap().pending.pop()).flatten();
+            let cut = commits.read(&buffer[..length]).and_then(|_| state.lock().unwrap().pending.pop());
             if cut != Some(Side::Before) {
                 to_postgres.write_all(&buffer[..length]).await?;
             }

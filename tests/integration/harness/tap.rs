@@ -83,11 +83,45 @@ impl Tap {
     }
 }
 
+/// Picks out the commits among what one connection sends to Postgres.
+#[derive(Default)]
+pub struct Commits {
+    in_journal_transaction: bool,
+    /// The name under which `commit_turns` is prepared. Each call of that is a commit.
+    group_statement: Option<String>,
+}
+
+#[derive(PartialEq)]
+pub enum CommitOf {
+    Journals,
+    Other,
+}
+
+impl Commits {
+    pub fn read(&mut self, bytes: &[u8]) -> Option<CommitOf> {
+        const SYNC: &[u8] = b"S\0\0\0\x04";
+        let text = String::from_utf8_lossy(bytes);
+        if let Some((before, _)) = text.split_once("\0SELECT commit_turns(") {
+            self.group_statement = before.rfind("sqlx_s_").map(|start| format!("\0{}\0", &before[start..]));
+            return None;
+        }
+        // Only a journal's transactions begin by taking the access epoch's lock.
+        if text.contains("BEGIN") {
+            self.in_journal_transaction = text.contains("pg_advisory_xact_lock_shared");
+        }
+        if bytes.ends_with(b"COMMIT\0") {
+            return Some(if self.in_journal_transaction { CommitOf::Journals } else { CommitOf::Other });
+        }
+        let is_group = bytes.ends_with(SYNC) && self.group_statement.as_ref().is_some_and(|name| text.contains(name));
+        is_group.then_some(CommitOf::Journals)
+    }
+}
+
 async fn relay(mut worker: TcpStream, port: u16, state: Arc<Mutex<State>>) -> std::io::Result<()> {
     let mut postgres = TcpStream::connect(("127.0.0.1", port)).await?;
     worker.set_nodelay(true)?;
     postgres.set_nodelay(true)?;
-    let (mut up, mut down, mut in_journal_commit) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
+    let (mut up, mut down, mut commits) = (vec![0; 1 << 16], vec![0; 1 << 16], Commits::default());
     loop {
         let bytes = tokio::select! {
             read = worker.read(&mut up) => &up[..read?],
@@ -102,12 +136,7 @@ async fn relay(mut worker: TcpStream, port: u16, state: Arc<Mutex<State>>) -> st
         if bytes.is_empty() || state.lock().unwrap().unplugged {
             return Ok(());
         }
-        let has = |text: &str| bytes.windows(text.len()).any(|window| window == text.as_bytes());
-        // Only a journal's transactions begin by taking the access epoch's lock.
-        if has("BEGIN") {
-            in_journal_commit = has("pg_advisory_xact_lock_shared");
-        }
-        let trap = (in_journal_commit && has("COMMIT\0")).then(|| {
+        let trap = (commits.read(bytes) == Some(CommitOf::Journals)).then(|| {
             let mut state = state.lock().unwrap();
             state.commits += 1;
             let commits = state.commits;

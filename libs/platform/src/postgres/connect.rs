@@ -16,7 +16,7 @@ use super::is_transient;
 use crate::{Service, Unfit, in_time, secret::read_certificates};
 
 /// The last migration that this version needs. It also works on any later schema.
-pub const SCHEMA_VERSION: i64 = 18;
+pub const SCHEMA_VERSION: i64 = 19;
 const URL: &str = "REMIT_DATABASE_URL";
 const FILE_PARAMETERS: [&str; 7] =
     ["sslrootcert", "ssl-root-cert", "ssl-ca", "sslcert", "ssl-cert", "sslkey", "ssl-key"];
@@ -129,9 +129,25 @@ pub(super) fn unfit(error: sqlx::Error) -> Unfit {
 pub(super) async fn check(connection: &mut PgConnection, service: Service) -> Result<(), Unfit> {
     check_role(connection, service).await?;
     check_schema(connection).await?;
+    check_server(connection).await?;
     let query = sqlx::query_scalar("SELECT pg_try_advisory_xact_lock_shared(hashtext('remit.owner'), 0)");
     let is_free: bool = query.fetch_one(connection).await.map_err(unfit)?;
     is_free.then_some(()).ok_or_else(|| Unfit::Away("`remit recover` has the database".into()))
+}
+
+/// The fences read what was committed while they waited for a lock. At a higher level of isolation they would not.
+pub(super) async fn check_server(connection: &mut PgConnection) -> Result<(), Unfit> {
+    let query = sqlx::query_as::<_, (bool, String)>(
+        "SELECT pg_is_in_recovery(), current_setting('default_transaction_isolation')",
+    );
+    match query.fetch_one(connection).await.map_err(unfit)? {
+        (true, _) => Err(Unfit::Away("Postgres is a standby".into())),
+        (_, level) if level == "read committed" => Ok(()),
+        (_, level) => Err(Unfit::wrong(
+            URL,
+            format!("`default_transaction_isolation` is `{level}`. Set it to `read committed` for this role"),
+        )),
+    }
 }
 
 pub(super) async fn check_role(connection: &mut PgConnection, service: Service) -> Result<(), Unfit> {

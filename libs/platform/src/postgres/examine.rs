@@ -2,7 +2,7 @@
 
 use sqlx::postgres::PgSslMode;
 
-use super::connect::{check_role, check_schema, unfit};
+use super::connect::{check_role, check_schema, check_server, unfit};
 use crate::{Checkup, Common, Service, clock, in_time};
 
 #[derive(sqlx::FromRow)]
@@ -22,8 +22,10 @@ pub async fn examine(common: &Common, service: Service, checkup: &mut Checkup) -
     };
     let role = in_time("Postgres", check_role(&mut connection, service)).await;
     let schema = in_time("Postgres", check_schema(&mut connection)).await;
+    let server = in_time("Postgres", check_server(&mut connection)).await;
     let is_fit = checkup.pass("The role has this service's rights and no more", role).is_some()
-        && checkup.pass("The schema is up to date", schema).is_some();
+        && checkup.pass("The schema is up to date", schema).is_some()
+        && checkup.pass("It is a primary, and reads what is committed", server).is_some();
     let facts = sqlx::query_as(
         "SELECT current_setting('server_version_num')::int / 10000 AS version,
             EXISTS (SELECT FROM pg_stat_ssl WHERE pid = pg_backend_pid() AND ssl) AS tls,

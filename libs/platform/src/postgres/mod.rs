@@ -11,7 +11,7 @@ use std::{
 };
 
 use remit_domain::TenantId;
-use sqlx::{AssertSqlSafe, PgConnection, PgPool, postgres::PgPoolOptions};
+use sqlx::{AssertSqlSafe, PgConnection, PgPool, pool::PoolConnection, postgres::PgPoolOptions};
 
 use self::turns::{Turn, Turns};
 pub use self::{
@@ -61,6 +61,23 @@ impl DerefMut for Transaction {
     }
 }
 
+/// Row-level security shows it no row.
+pub struct Loan {
+    connection: PoolConnection<sqlx::Postgres>,
+    _turn: Turn,
+}
+
+impl Loan {
+    pub fn connection(&mut self) -> &mut PgConnection {
+        &mut self.connection
+    }
+
+    /// For one that does not answer. The pool would wait for it.
+    pub fn abandon(self) {
+        drop(self.connection.detach());
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub enum Mode {
     Plain,
@@ -68,8 +85,7 @@ pub enum Mode {
     Snapshot,
     /// A snapshot that stays open while its holder begins others. It takes no turn, or those could wait for it.
     LongSnapshot,
-    /// Holds off any change of the tenant's access epoch until it ends. This is for journal commits, whose one large
-    /// statement costs more to plan than to run, so its plan is kept.
+    /// Holds off any change of the tenant's access epoch until it ends.
     UnderEpoch,
 }
 
@@ -121,7 +137,14 @@ impl Database {
     /// A few connections of their own, for work that must not queue behind the rest.
     pub fn reserve(&self) -> Self {
         let options = (*self.pool.connect_options()).clone();
-        Self { pool: self.pool.options().clone().max_connections(RESERVE).connect_lazy_with(options), ..self.clone() }
+        // sqlx pings a connection that is given back, and would wait as long as TCP does for a server that has vanished.
+        let pool = self.pool.options().clone().max_connections(RESERVE).after_release(|connection, _| {
+            Box::pin(async move {
+                let ping = tokio::time::timeout(PATIENCE, sqlx::Connection::ping(connection)).await;
+                ping.map_err(|_| sqlx::Error::PoolTimedOut)?.map(|()| true)
+            })
+        });
+        Self { pool: pool.connect_lazy_with(options), ..self.clone() }
     }
 
     pub async fn is_up(&self) -> bool {
@@ -133,13 +156,7 @@ impl Database {
         let (isolation, lock) = match mode {
             Mode::Plain => ("", String::new()),
             Mode::Snapshot | Mode::LongSnapshot => (" ISOLATION LEVEL REPEATABLE READ READ ONLY", String::new()),
-            Mode::UnderEpoch => (
-                "",
-                format!(
-                    "; SET LOCAL plan_cache_mode = force_generic_plan; SELECT pg_advisory_xact_lock_shared({})",
-                    epoch_lock(tenant)
-                ),
-            ),
+            Mode::UnderEpoch => ("", format!("; SELECT pg_advisory_xact_lock_shared({})", epoch_lock(tenant))),
         };
         let begin = format!(
             "BEGIN{isolation}; SET LOCAL remit.tenant = '{}'; \
@@ -148,6 +165,12 @@ impl Database {
         );
         let _turn = if matches!(mode, Mode::LongSnapshot) { None } else { Some(self.turn(tenant).await?) };
         Ok(Transaction { inner: self.pool.begin_with(AssertSqlSafe(begin)).await?, _turn })
+    }
+
+    /// A connection in the tenant's turn, for functions that are each a whole transaction and bind the tenant themselves.
+    pub async fn lend(&self, tenant: TenantId) -> sqlx::Result<Loan> {
+        let _turn = self.turn(tenant).await?;
+        Ok(Loan { connection: self.pool.acquire().await?, _turn })
     }
 
     async fn turn(&self, tenant: TenantId) -> sqlx::Result<Turn> {
@@ -169,8 +192,8 @@ pub fn epoch_lock(tenant: TenantId) -> i64 {
 
 /// Whether the same statement may succeed later: the server is away, busy or restarting.
 pub fn is_transient(error: &sqlx::Error) -> bool {
-    // Connection, transaction rollback, resources, operator intervention; and the idle limit above.
-    has_code(error, &["08", "40", "53", "57", "25P03"])
+    // Connection, transaction rollback, resources, operator intervention; the idle limit above; and a demoted primary.
+    has_code(error, &["08", "40", "53", "57", "25P03", "25006"])
         || matches!(
             error,
             sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut | sqlx::Error::Protocol(_)

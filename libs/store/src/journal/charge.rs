@@ -4,6 +4,7 @@ use remit_domain::{Allowance, Amount, Charge, Money, Shortfall};
 use remit_kernel::Turn;
 use time::Date;
 
+use super::rows::NewCharge;
 use crate::{Result, TenantTx, usage::days_of};
 
 #[derive(sqlx::FromRow)]
@@ -28,17 +29,14 @@ struct Keys {
 
 impl TenantTx {
     /// Makes the turn's charges. With a shortfall, drop the transaction.
-    pub(super) async fn charge(&mut self, turn: &Turn) -> Result<Option<Shortfall>> {
-        let charges: Vec<&Charge> = turn.records().iter().filter_map(|record| record.charge.as_ref()).collect();
+    pub(super) async fn charge(&mut self, turn: &Turn, charges: &[NewCharge]) -> Result<Option<Shortfall>> {
         // A turn ends with its model call, if it has one.
-        let checked = charges.last().filter(|_| !turn.allowances().is_empty());
-        let checked = checked.map(|reservation| (*reservation, Keys::of(turn.allowances(), reservation)));
-        if charges.iter().any(|charge| charge.reserved != Amount::default()) {
-            self.open_counters(checked.as_ref().map_or(&Keys::default(), |(_, keys)| keys)).await?;
+        let Some(last) = turn.records().iter().rev().find_map(|record| record.charge.as_ref()) else { return Ok(None) };
+        let checked = (!turn.allowances().is_empty()).then(|| (last, Keys::of(turn.allowances(), last)));
+        if let Some((_, keys)) = &checked {
+            self.open_counters(keys).await?;
         }
-        for charge in &charges {
-            self.add_charge(charge).await?;
-        }
+        sqlx::query("SELECT add_charges($1)").bind(charges).execute(self.connection()).await?;
         let Some((reservation, keys)) = checked else { return Ok(None) };
         let counters = self.read_counters(&keys).await?;
         let refusal = |held: fn(&Counter, Amount) -> Amount| {
@@ -91,44 +89,6 @@ impl TenantTx {
         .bind(&keys.versions)
         .bind(&keys.starts)
         .bind(&keys.ends)
-        .execute(self.connection())
-        .await?;
-        Ok(())
-    }
-
-    /// Counters are locked in one order, so that two runs cannot deadlock.
-    async fn add_charge(&mut self, charge: &Charge) -> Result<()> {
-        sqlx::query(
-            "WITH used AS (
-                INSERT INTO usage AS u (day, run_id, model, meters, principal, agent, scope,
-                    input_tokens, output_tokens, money, steps, reserved_tokens, reserved_money, reserved_steps)
-                VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
-                ON CONFLICT (tenant_id, day, run_id, model) DO UPDATE SET input_tokens = u.input_tokens + $8,
-                    output_tokens = u.output_tokens + $9, money = u.money + $10, steps = u.steps + $11,
-                    reserved_tokens = u.reserved_tokens + $12, reserved_money = u.reserved_money + $13,
-                    reserved_steps = u.reserved_steps + $14
-             ), locked AS MATERIALIZED (
-                SELECT meter, ends, budget, version FROM counters WHERE meter = ANY ($4) AND ends > $1 AND starts <= $1
-                ORDER BY meter, ends, budget, version FOR NO KEY UPDATE
-             )
-             UPDATE counters c SET tokens = tokens + $8 + $9, money = money + $10, steps = steps + $11,
-                reserved_tokens = reserved_tokens + $12, reserved_money = reserved_money + $13, reserved_steps = reserved_steps + $14
-             FROM locked l WHERE (c.meter, c.ends, c.budget, c.version) = (l.meter, l.ends, l.budget, l.version)",
-        )
-        .bind(days_of(None, charge.at).start)
-        .bind(charge.run.uuid())
-        .bind(charge.model.as_str())
-        .bind(charge.meters.iter().map(ToString::to_string).collect::<Vec<_>>())
-        .bind(charge.principal.uuid())
-        .bind(charge.agent.as_str())
-        .bind(charge.scope.to_string())
-        .bind(charge.used.input_tokens.cast_signed())
-        .bind(charge.used.output_tokens.cast_signed())
-        .bind(charge.spent.money.0)
-        .bind(charge.spent.steps)
-        .bind(charge.reserved.tokens)
-        .bind(charge.reserved.money.0)
-        .bind(charge.reserved.steps)
         .execute(self.connection())
         .await?;
         Ok(())

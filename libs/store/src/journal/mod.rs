@@ -2,6 +2,7 @@
 
 mod charge;
 mod commit;
+mod group;
 mod lease;
 mod project;
 mod read;
@@ -14,6 +15,7 @@ pub use self::{
     ticket::Ticket,
 };
 pub(crate) use self::{
+    group::Lines,
     read::{EntryRow, entry_columns},
     rows::salted_hash,
 };

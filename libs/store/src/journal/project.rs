@@ -1,39 +1,47 @@
-//! Keeps the tables that are read by id or listed (runs, approvals, questions, errands, the inbox) in step with a journal.
+//! Keeps the tables that are read by id or listed (approvals, questions, errands, files and more) in step with a journal.
 //!
-//! The commits in the middle of a run need none of this.
+//! Most commits need none of this. `append_turns` keeps runs and the inbox.
 
 use remit_domain::{
-    About, ApprovalStatus, BuiltIn, CallId, Deed, Denial, Entry, Event, Label, Need, Note, Outcome, Provenance, RunId,
-    RunStatus, Seq, SessionId, Timestamp, Usage, Verdict, WebhookEvent,
+    About, ApprovalStatus, BuiltIn, CallId, Deed, Denial, Entry, Event, Need, Note, Outcome, Provenance, SessionId,
+    Timestamp, Verdict, WebhookEvent,
 };
-use remit_kernel::{Record, Then, Turn};
+use remit_kernel::{Record, Turn};
 use remit_platform::clock;
 use time::OffsetDateTime;
 use uuid::Uuid;
 
 use crate::{Lease, Result, TenantTx};
 
+/// It lists those that have none, so that a new kind of entry is projected unless it is added here.
+pub(super) fn has_projections(Record { entry, baggage, .. }: &Record) -> bool {
+    let is_bare = baggage.as_ref().is_none_or(|it| it.files.is_empty() && it.workspace.is_none() && it.deed.is_none());
+    let is_only_journalled = match &entry.event {
+        Event::ToolResult { outcome: Outcome::Ok, .. } => entry.provenance.label.documents().next().is_none(),
+        event => matches!(
+            event,
+            Event::Input { .. }
+                | Event::RunStarted { .. }
+                | Event::ModelCall { .. }
+                | Event::ModelReply { .. }
+                | Event::ToolCall { verdict: Verdict::Allow { .. }, .. }
+                | Event::Note(Note::Step | Note::Call(_) | Note::Output | Note::Reminder(_))
+                | Event::RunEnded { outlay: None, .. }
+        ),
+    };
+    !(is_bare && is_only_journalled && entry.files().is_empty())
+}
+
 impl TenantTx {
-    pub(super) async fn project(&mut self, lease: &Lease, turn: &Turn) -> Result<()> {
-        let session = lease.hold.session;
-        if lease.has_read_mail() {
-            let delete = sqlx::query("DELETE FROM inbox WHERE session_id = $1 AND seq <= $2").bind(session.uuid());
-            delete.bind(lease.hold.mail_seen()).execute(self.connection()).await?;
-        }
+    pub(super) async fn project(&mut self, session: SessionId, turn: &Turn) -> Result<()> {
         if let Some(snapshot) = turn.snapshot() {
             self.save_snapshot(session, snapshot).await?;
         }
-        let mut running = lease.bookmark.running();
-        for record in turn.records() {
+        for record in turn.records().iter().filter(|record| has_projections(record)) {
             self.stow(session, record).await?;
             self.carry_out(session, record).await?;
             let entry = &record.entry;
             match &entry.event {
-                Event::RunStarted { agent_version, .. } => {
-                    let update = sqlx::query("UPDATE runs SET status = 'running', agent_version = $2 WHERE id = $1");
-                    update.bind(entry.run.uuid()).bind(agent_version.cast_signed()).execute(self.connection()).await?;
-                    running = Some(entry.run);
-                }
                 Event::ToolCall { call, verdict: Verdict::Ask { needs, expires }, .. } => {
                     self.ask(session, entry, *call, needs, *expires).await?
                 }
@@ -65,12 +73,7 @@ impl TenantTx {
                 {
                     self.close_question(session, *call, entry.at).await?
                 }
-                Event::RunEnded { ending, usage, read, outlay } => {
-                    self.set_run(entry.run, ending.status(), *usage, read, Some(entry.seq)).await?;
-                    if outlay.is_some() {
-                        self.tell_parent(session).await?;
-                    }
-                }
+                Event::RunEnded { outlay: Some(_), .. } => self.tell_parent(session).await?,
                 _ => {}
             }
             let event = match entry.event {
@@ -78,18 +81,11 @@ impl TenantTx {
                 Event::ToolCall { verdict: Verdict::Pose { .. }, .. } | Event::ToolQuestion { .. } => {
                     WebhookEvent::QuestionAsked
                 }
-                Event::RunEnded { outlay: None, .. } => WebhookEvent::RunEnded,
                 _ => continue,
             };
             self.notify(event, session, entry.run, entry.seq).await?;
         }
-        match turn.then() {
-            Some(Then::Wait(at, _)) => self.set_run(at.run, at.status, at.usage, &at.read, None).await,
-            Some(Then::Work(at)) if running != Some(at.run) || at.status != RunStatus::Running => {
-                self.set_run(at.run, at.status, at.usage, &at.read, None).await
-            }
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     async fn carry_out(&mut self, session: SessionId, Record { entry, audit, baggage, .. }: &Record) -> Result<()> {
@@ -124,31 +120,6 @@ impl TenantTx {
             }
         }
         Ok(false)
-    }
-
-    async fn set_run(
-        &mut self,
-        run: RunId,
-        status: RunStatus,
-        usage: Usage,
-        read: &Label,
-        ended: Option<Seq>,
-    ) -> Result<()> {
-        let count = |tokens: u64| i64::try_from(tokens).unwrap_or(i64::MAX);
-        sqlx::query(
-            "UPDATE runs SET status = $2, input_tokens = $3, output_tokens = $4, sources = $5, untrusted = $6, ended_seq = $7
-             WHERE id = $1",
-        )
-        .bind(run.uuid())
-        .bind(status.as_str())
-        .bind(count(usage.input_tokens))
-        .bind(count(usage.output_tokens))
-        .bind(read.source_names())
-        .bind(read.is_untrusted())
-        .bind(ended.map(Seq::cast_signed))
-        .execute(self.connection())
-        .await?;
-        Ok(())
     }
 
     async fn ask(

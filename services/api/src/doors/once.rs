@@ -13,7 +13,7 @@ use crate::{
     documents,
     http::{Attempt, Idempotency, Json, Problem, Query, Result},
     output::{OutputSchema, demand},
-    runs::{RunView, Wait, check_input, find_and_wait, full},
+    runs::{RunView, Wait, check_input, find_and_wait, full, launch},
     sessions::{CreateSession, find_agent},
 };
 
@@ -48,26 +48,23 @@ pub(crate) async fn run_once(
     let deadline = wait.deadline(0.0)?;
     check_input(&body.value.input)?;
     let mut tx = api.store.begin(caller.tenant()).await?;
-    let run = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
+    let memo = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
+        Attempt::First(memo) => memo,
         Attempt::Repeat(run) => {
             drop(tx);
-            run.parse().map_err(Problem::internal)?
-        }
-        Attempt::First(memo) => {
-            let RunOnce { agent, input, scope, audience, title, metadata, attachments, output_schema, model } =
-                body.value;
-            let spec = find_agent(&mut tx, &caller, &agent).await?;
-            let session = CreateSession { agent, scope, audience, title, metadata, model }
-                .create(&mut tx, &caller, &spec)
-                .await?;
-            let input = documents::attach(&mut tx, &caller, &session, &input, &attachments).await?;
-            let input = demand(input, output_schema.as_ref())?;
-            let (run, delivery) =
-                tx.create_run(&caller.access, &session, input, caller.actor()).await?.map_err(full)?;
-            memo.commit(tx, run.id).await?;
-            api.deliver(delivery);
-            run.id
+            let run = find_and_wait(&api, &caller, run.parse().map_err(Problem::internal)?, deadline).await?;
+            return Ok(HttpResponse::Created().json(run));
         }
     };
-    Ok(HttpResponse::Created().json(find_and_wait(&api, &caller, run, deadline).await?))
+    let RunOnce { agent, input, scope, audience, title, metadata, attachments, output_schema, model } = body.value;
+    let spec = find_agent(&mut tx, &caller, &agent).await?;
+    let session =
+        CreateSession { agent, scope, audience, title, metadata, model }.create(&mut tx, &caller, &spec).await?;
+    let input = documents::attach(&mut tx, &caller, &session, &input, &attachments).await?;
+    let input = demand(input, output_schema.as_ref())?;
+    let (run, delivery) = tx.create_run(&caller.access, &session, input, caller.actor()).await?.map_err(full)?;
+    let reading = caller.clear(session).ok_or_else(|| Problem::unseen("session", run.session))?;
+    memo.commit(tx, run.id).await?;
+    let view = RunView::new(run, &reading, &caller);
+    Ok(HttpResponse::Created().json(launch(&api, &caller, view, delivery, deadline).await?))
 }

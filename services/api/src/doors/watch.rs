@@ -14,7 +14,7 @@ use crate::{
     Api,
     auth::{Caller, Reading},
     http::{Problem, Result},
-    runs::{self, LOOK_ANYWAY, RunView},
+    runs::{self, RunView},
 };
 
 /// A quiet stream sends a comment this often, and looks for a change whose hint was lost.
@@ -57,7 +57,7 @@ impl Watch {
     pub(crate) async fn settle(&mut self) -> Result<()> {
         let deadline = Instant::now() + Duration::from_secs(limits::WAIT_SECONDS.into());
         while self.run.status.is_busy() && Instant::now() < deadline && !self.api.stop.is_cancelled() {
-            self.hint(Instant::now() + LOOK_ANYWAY, |hint| matches!(hint, Live::Committed { settled: true, .. })).await;
+            self.hint(runs::next_look(&self.api), |hint| matches!(hint, Live::Committed { settled: true, .. })).await;
             match self.look().await {
                 // The run was accepted and goes on. An error now would invite the caller to start it again.
                 Err(problem) if problem.is_passing() => {}

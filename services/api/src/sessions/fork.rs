@@ -64,40 +64,31 @@ pub(crate) async fn ask_aside(
     if run.actor != caller.rights.id() {
         return Err(Problem::forbidden("An aside is for whoever asked. Fork the session, and ask in your own words."));
     }
-    let aside = match key.attempt(&mut tx, caller.rights.id().uuid(), Vec::new).await? {
+    let memo = match key.attempt(&mut tx, caller.rights.id().uuid(), Vec::new).await? {
         Attempt::Repeat(aside) => {
             drop(tx);
-            aside.parse().map_err(Problem::internal)?
+            let aside = runs::find_and_wait(&api, &caller, aside.parse().map_err(Problem::internal)?, deadline).await?;
+            return Ok(HttpResponse::Created().json(aside));
         }
-        Attempt::First(memo) => {
-            tx.hold_off_erasure().await?;
-            let entry = tx
-                .input_of(reading.session.id, id)
-                .await?
-                .filter(|entry| reading.clearance.covers(&entry.provenance.label));
-            let input = entry.and_then(|entry| {
-                let schema_bytes = entry.schema().map_or(0, str::len).try_into().ok()?;
-                Some(Input {
-                    label: Some(entry.provenance.label.clone()),
-                    schema_bytes,
-                    ..Input::plain(entry.text()?.clone())
-                })
-            });
-            let input = input.ok_or_else(|| {
-                Problem::conflict(
-                    "not_started",
-                    "The run has no input that you may read, or no worker has taken it yet.",
-                )
-            })?;
-            let session = fork(&mut tx, &caller, &reading.session, Some(id), Fork::default()).await?;
-            let (aside, delivery) =
-                tx.create_run(&caller.access, &session, input, caller.actor()).await?.map_err(runs::full)?;
-            memo.commit(tx, aside.id).await?;
-            api.deliver(delivery);
-            aside.id
-        }
+        Attempt::First(memo) => memo,
     };
-    Ok(HttpResponse::Created().json(runs::find_and_wait(&api, &caller, aside, deadline).await?))
+    tx.hold_off_erasure().await?;
+    let entry =
+        tx.input_of(reading.session.id, id).await?.filter(|entry| reading.clearance.covers(&entry.provenance.label));
+    let input = entry.and_then(|entry| {
+        let schema_bytes = entry.schema().map_or(0, str::len).try_into().ok()?;
+        Some(Input { label: Some(entry.provenance.label.clone()), schema_bytes, ..Input::plain(entry.text()?.clone()) })
+    });
+    let input = input.ok_or_else(|| {
+        Problem::conflict("not_started", "The run has no input that you may read, or no worker has taken it yet.")
+    })?;
+    let session = fork(&mut tx, &caller, &reading.session, Some(id), Fork::default()).await?;
+    let (aside, delivery) =
+        tx.create_run(&caller.access, &session, input, caller.actor()).await?.map_err(runs::full)?;
+    let reading = caller.open(&mut tx, session.id).await?;
+    memo.commit(tx, aside.id).await?;
+    let view = RunView::new(aside, &reading, &caller);
+    Ok(HttpResponse::Created().json(runs::launch(&api, &caller, view, delivery, deadline).await?))
 }
 
 /// A fork stays in its parent's scope, and so under that scope's settings and policies. Someone else's personal scope

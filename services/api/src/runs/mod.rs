@@ -1,23 +1,20 @@
-//! Starting, showing, waiting for and cancelling runs.
+//! Starting, showing and cancelling the runs of a session. `doors/once.rs` starts one with a session of its own.
+
+mod admit;
+mod wait;
 
 use std::time::Duration;
 
-use actix_web::{
-    HttpResponse,
-    http::{StatusCode, header::RETRY_AFTER},
-    web::Data,
-};
-use futures_util::{StreamExt, stream::BoxStream};
+use actix_web::{HttpResponse, web::Data};
 use remit_domain::{
-    Attachment, Ending, Entry, Event, Failure, FileRef, RunId, RunStatus, Session, SessionId, Text, Timestamp, Usage,
-    limits,
+    Attachment, Ending, Entry, Event, Failure, FileRef, RunId, RunStatus, SessionId, Text, Timestamp, Usage, limits,
 };
-use remit_store::{RunRow, SessionFull, TenantTx};
-use remit_wire::Live;
+use remit_store::{RunRow, TenantTx};
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 use utoipa::{IntoParams, ToSchema};
 
+pub(crate) use self::{admit::*, wait::*};
 use crate::{
     Api,
     auth::{Caller, Reading},
@@ -27,8 +24,6 @@ use crate::{
     output::{OutputSchema, demand},
 };
 
-/// A waiter is told through NATS. It looks by itself this often too, in case that message is lost.
-pub(crate) const LOOK_ANYWAY: Duration = Duration::from_secs(2);
 const CANCEL_WAIT_SECONDS: f64 = 5.0;
 
 #[derive(Deserialize, ToSchema)]
@@ -182,13 +177,7 @@ pub(crate) async fn create_run(
     memo.commit(tx, run.id).await?;
 
     let view = RunView::new(run, &reading, &caller);
-    let Some(deadline) = deadline else {
-        api.deliver(delivery);
-        return Ok(HttpResponse::Created().json(view));
-    };
-    let events = api.bus.follow(caller.tenant(), session).await;
-    api.deliver(delivery);
-    Ok(HttpResponse::Created().json(settle(&api, &caller, view, events, deadline).await?))
+    Ok(HttpResponse::Created().json(launch(&api, &caller, view, delivery, deadline).await?))
 }
 
 /// Show a run. For its session's audience.
@@ -240,59 +229,6 @@ impl Wait {
     }
 }
 
-pub(crate) fn check_input(input: &str) -> Result<()> {
-    if input.len() > limits::INPUT_BYTES {
-        return Err(Problem::too_large(format!(
-            "`input` is {} bytes, and the limit is {}.",
-            input.len(),
-            limits::INPUT_BYTES
-        )));
-    }
-    if input.trim().is_empty() {
-        return Err(Problem::invalid("invalid_body", "`input` is empty. Say what the agent should do.")
-            .at(None, Some("input".into())));
-    }
-    Ok(())
-}
-
-pub(crate) fn check_own(session: &Session) -> Result<()> {
-    let detail = "That is a sub-agent's session, which follows its parent's. Turn to the one in `spawned_by`.";
-    session.brief.is_none().then_some(()).ok_or_else(|| Problem::conflict("subagent_session", detail))
-}
-
-pub(crate) fn check_open(session: &Session) -> Result<()> {
-    check_own(session)?;
-    let detail = "The session is archived. Its creator can restore it, or you can fork it.";
-    (!session.details.archived).then_some(()).ok_or_else(|| Problem::conflict("session_archived", detail))
-}
-
-pub(crate) fn full(reason: SessionFull) -> Problem {
-    match reason {
-        SessionFull::OpenRuns => {
-            let detail = format!(
-                "The session has {} unfinished runs, which is the limit. Wait for one, or cancel one.",
-                limits::OPEN_RUNS
-            );
-            Problem::conflict("session_busy", detail)
-        }
-        SessionFull::Tenant(most) => {
-            let detail = format!(
-                "The tenant has {most} runs queued or running, which is its `max_active_runs`. Try again shortly."
-            );
-            Problem::new(StatusCode::TOO_MANY_REQUESTS, "too_many_runs", detail).with_header(RETRY_AFTER, 1)
-        }
-        SessionFull::Queue => {
-            let detail =
-                "As many of the tenant's sessions wait for a worker as the operator allows. Try again shortly.";
-            Problem::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", detail).with_header(RETRY_AFTER, 5)
-        }
-        SessionFull::Entries => Problem::conflict(
-            "session_full",
-            format!("The session has reached {} entries. Start a new one.", limits::SESSION_ENTRIES),
-        ),
-    }
-}
-
 pub(crate) async fn open(tx: &mut TenantTx, caller: &Caller, id: RunId) -> Result<(RunRow, Reading)> {
     let run = tx.run(id).await?.ok_or_else(|| Problem::unseen("run", id))?;
     let reading = caller.try_open(tx, run.session).await?.ok_or_else(|| Problem::unseen("run", id))?;
@@ -302,33 +238,4 @@ pub(crate) async fn open(tx: &mut TenantTx, caller: &Caller, id: RunId) -> Resul
 async fn find(api: &Api, caller: &Caller, id: RunId) -> Result<RunView> {
     let (run, reading) = open(&mut api.store.begin(caller.tenant()).await?, caller, id).await?;
     Ok(RunView::new(run, &reading, caller))
-}
-
-pub(crate) async fn find_and_wait(api: &Api, caller: &Caller, id: RunId, deadline: Option<Instant>) -> Result<RunView> {
-    let run = find(api, caller, id).await?;
-    let Some(deadline) = deadline.filter(|_| run.status.is_busy()) else { return Ok(run) };
-    let events = api.bus.follow(caller.tenant(), run.session).await;
-    // The run may have settled just before the subscription began.
-    settle(api, caller, find(api, caller, id).await?, events, deadline).await
-}
-
-/// Holds no database connection while it waits, and checks the caller's rights again afterwards.
-async fn settle(
-    api: &Api,
-    caller: &Caller,
-    mut run: RunView,
-    events: BoxStream<'static, Live>,
-    deadline: Instant,
-) -> Result<RunView> {
-    let mut settled = events.filter(|event| std::future::ready(matches!(event, Live::Committed { settled: true, .. })));
-    while run.status.is_busy() && Instant::now() < deadline && !api.stop.is_cancelled() {
-        let next_look = deadline.min(Instant::now() + LOOK_ANYWAY);
-        api.stop.run_until_cancelled(timeout_at(next_look, settled.next())).await;
-        run = match async { find(api, &caller.now(api).await?, run.id).await }.await {
-            // The run was accepted and goes on. An error now would invite the caller to start it again.
-            Err(problem) if problem.is_passing() => run,
-            found => found?,
-        };
-    }
-    Ok(run)
 }
