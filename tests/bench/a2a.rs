@@ -39,12 +39,6 @@ pub async fn runs() {
 
 /// Subscribers to tasks that wait for an answer. Each must then be told that its task is cancelled.
 pub async fn streams() {
-    let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-    rustix::process::setrlimit(
-        rustix::process::Resource::Nofile,
-        rustix::process::Rlimit { current: files.maximum, ..files },
-    )
-    .unwrap();
     let (stack, outside) = (Stack::private(1, &[]), Outside::start(0).unwrap());
     let W10 { app, .. } = &W10::set_up(&stack).await;
     outside.model(|seen| Reply::call("ask_user", json!({"question": "Why?"})).to(&seen.body));

@@ -21,19 +21,7 @@ const IN_FLIGHT: u64 = 50_000;
 
 pub async fn measure() {
     let stack = Stack::private(1, &[]);
-    let (w10, started) = (W10::set_up(&stack).await, Instant::now());
-    back_to_back(CLIENTS, WINDOW, async |_| w10.run().await).await;
-    crate::workload::audit_caught_up(&stack).await;
-    let (seconds, database) = (started.elapsed().as_secs_f64(), &mut stack.superuser().await);
-    let made: Vec<Vec<u8>> =
-        sqlx::query_scalar("SELECT record FROM audit.records ORDER BY index").fetch_all(database).await.unwrap();
-    let made_a_second = made.len() as f64 / seconds;
-    let made: Vec<AuditRecord> = made
-        .iter()
-        .map(|bytes| AuditRecord::decode(bytes.as_slice()).unwrap())
-        .filter(|record| !record.session.is_empty())
-        .collect();
-
+    let (made, made_a_second) = sample(&stack).await;
     let (short, long) = (Log::fill(&stack, SIZES[0], &made).await, Log::fill(&stack, SIZES[1], &made).await);
     println!(
         "\nThe audit service takes in {:.0} records a second, against {made_a_second:.0} that {CLIENTS} clients make ({:.1}).\n",
@@ -54,6 +42,23 @@ pub async fn measure() {
     }
 }
 
+/// The records that W10 makes in its sessions, and how many it makes in a second.
+pub async fn sample(stack: &Stack) -> (Vec<AuditRecord>, f64) {
+    let (w10, started) = (W10::set_up(stack).await, Instant::now());
+    back_to_back(CLIENTS, WINDOW, async |_| w10.run().await).await;
+    crate::workload::audit_caught_up(stack).await;
+    let (seconds, database) = (started.elapsed().as_secs_f64(), &mut stack.superuser().await);
+    let made: Vec<Vec<u8>> =
+        sqlx::query_scalar("SELECT record FROM audit.records ORDER BY index").fetch_all(database).await.unwrap();
+    let made_a_second = made.len() as f64 / seconds;
+    let made: Vec<AuditRecord> = made
+        .iter()
+        .map(|bytes| AuditRecord::decode(bytes.as_slice()).unwrap())
+        .filter(|record| !record.session.is_empty())
+        .collect();
+    (made, made_a_second)
+}
+
 const QUERIES: [&str; 5] = [
     "A page by tool, action and decision",
     "A page by session",
@@ -62,8 +67,8 @@ const QUERIES: [&str; 5] = [
     "An inclusion proof",
 ];
 
-struct Log {
-    auditor: Client,
+pub struct Log {
+    pub auditor: Client,
     size: u64,
     taken_a_second: f64,
     /// With what each must answer.
@@ -72,7 +77,7 @@ struct Log {
 
 impl Log {
     /// Real records, again and again, each time with new ids. They keep the order in which the runs interleaved.
-    async fn fill(stack: &Stack, size: u64, made: &[AuditRecord]) -> Self {
+    pub async fn fill(stack: &Stack, size: u64, made: &[AuditRecord]) -> Self {
         let name = format!("log{size}");
         let tenant = stack
             .client(&["--operator"])

@@ -1,5 +1,5 @@
-//! `make bench`: the W10 workload through the public API, on all three services with full durability, and beside it
-//! the floor: the same two commits a step against the same Postgres, with nothing else. See `docs/performance.md`.
+//! `make bench`: workloads through the public API, on all three services with full durability, each beside a baseline
+//! that is measured in the same run. See `docs/performance.md`.
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a benchmark that goes wrong must not print figures")]
 
@@ -8,10 +8,14 @@ mod audit;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../integration/harness/client.rs"]
 mod client;
+mod console;
 mod context;
+mod crowd;
 mod fairness;
+mod first_token;
 mod graph;
 mod meter;
+mod peers;
 mod policy;
 mod sandbox;
 mod sharing;
@@ -19,12 +23,14 @@ mod soak;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../integration/harness/stack.rs"]
 mod stack;
+mod steps;
 mod tracing;
 mod workload;
 
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::{
     client::{Client, text, until},
@@ -38,10 +44,22 @@ const WINDOW: Duration = Duration::from_secs(10);
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
+    // Each run that waits, and each stream, takes a descriptor.
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).unwrap();
     let named: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wants = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
     if wants("steps") {
-        steps().await;
+        peers::compare().await;
+    }
+    if wants("crowd") {
+        crowd::measure().await;
+    }
+    if wants("token") {
+        first_token::measure().await;
+    }
+    if wants("console") {
+        console::measure().await;
     }
     if wants("sharing") {
         sharing::measure().await;
@@ -75,46 +93,6 @@ async fn main() {
     }
     if named == ["soak"] {
         soak::measure().await;
-    }
-}
-
-async fn steps() {
-    println!("W10, with a scripted model: {STEPS} steps a run, {} s for each figure.\n", WINDOW.as_secs());
-    println!(
-        "| Clients | Steps/s | Of the floor | Run p50 ms | Run p99 ms | CPU ms a step: Remit + servers | Remit's MB | KB a run | Commits a run |"
-    );
-    println!("|---|---|---|---|---|---|---|---|---|");
-    for clients in [1, 32] {
-        let stack = Stack::private(1, &[]);
-        let w10 = W10::set_up(&stack).await;
-        back_to_back(clients, WARM_UP, async |_| w10.run().await).await;
-        workload::audit_caught_up(&stack).await;
-
-        let (before, calls, started) = (Reading::of(&stack).await, w10.calls(), Instant::now());
-        let times = back_to_back(clients, WINDOW, async |_| w10.run().await).await;
-        workload::audit_caught_up(&stack).await;
-        let (seconds, after, runs) = (started.elapsed().as_secs_f64(), Reading::of(&stack).await, times.len());
-        assert_eq!(
-            w10.calls(),
-            (calls.0 + runs * (STEPS + 1), calls.1 + runs * STEPS),
-            "a call was skipped or repeated"
-        );
-
-        let rank = |share| millis_at(share, &times);
-        let (runs, steps) = (runs as f64, (runs * STEPS) as f64);
-        let floor = workload::floor(&stack, clients).await;
-        println!(
-            "| {clients} | {:.0} | {:.2} of {floor:.0} | {:.0} | {:.0} | {:.2} + {:.2} | {:.0} | {:.0} | {:.1} |",
-            steps / seconds,
-            steps / seconds / floor,
-            rank(0.5),
-            rank(0.99),
-            (after.remit_cpu_ms - before.remit_cpu_ms) / steps,
-            (after.server_cpu_ms - before.server_cpu_ms) / steps,
-            after.remit_peak_mb,
-            (after.stored_bytes - before.stored_bytes) / 1024.0 / runs,
-            (after.commits - before.commits) / runs,
-        );
     }
 }
 

@@ -10,8 +10,11 @@ const SERVERS: [&str; 3] = ["postgres", "nats", "redis"];
 pub struct Reading {
     pub remit_cpu_ms: f64,
     pub server_cpu_ms: f64,
+    /// The sum of the services' peaks, in which the one binary that they share counts three times.
     pub remit_peak_mb: f64,
-    /// The database with its indexes, the audit log included.
+    /// With its pages counted once.
+    pub remit_shared_mb: f64,
+    /// The database with its indexes and the audit log. The outbox is left out: it is empty, and its room is used again.
     pub stored_bytes: f64,
     /// Transactions that wrote.
     pub commits: f64,
@@ -19,12 +22,17 @@ pub struct Reading {
 
 impl Reading {
     pub async fn of(stack: &Stack) -> Self {
-        let sum = |kinds: [&str; 3], of: fn(u32) -> Option<f64>| {
+        let sum = |kinds: [&str; 3], of: fn(u32) -> Option<f64>| -> f64 {
             kinds.iter().flat_map(|kind| stack.pids(kind)).map(|pid| of(pid).unwrap_or(f64::NAN)).sum()
         };
-        let query = sqlx::query_as("SELECT pg_database_size(current_database())::float8, txid_current()::float8");
+        let query = sqlx::query_as(
+            "SELECT (pg_database_size(current_database()) - pg_total_relation_size('outbox'))::float8, txid_current()::float8",
+        );
         let (stored_bytes, commits) = query.fetch_one(&mut stack.superuser().await).await.unwrap();
+        let of_files = SERVICES.map(|kind| megabytes(stack.pids(kind)[0], "RssFile:").unwrap_or(f64::NAN));
         Self {
+            remit_shared_mb: sum(SERVICES, peak_mb) - of_files.iter().sum::<f64>()
+                + of_files.into_iter().fold(0.0, f64::max),
             remit_cpu_ms: sum(SERVICES, cpu_ms),
             server_cpu_ms: sum(SERVERS, cpu_ms),
             remit_peak_mb: sum(SERVICES, peak_mb),

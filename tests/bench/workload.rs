@@ -6,15 +6,14 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use rand::distr::{Alphanumeric, SampleString};
 use remit_scripted::{Answer, Outside, Reply, Step};
 use serde_json::json;
-use sqlx::postgres::PgPoolOptions;
 
-use crate::{Client, Stack, WINDOW, back_to_back, text, until};
+use crate::{Client, Stack, text, until};
 
 pub const STEPS: usize = 10;
 const RESULT_BYTES: usize = 1024;
@@ -37,14 +36,13 @@ impl W10 {
         let (model_calls, tool_calls) = (calls.clone(), calls.clone());
         outside.model(move |seen| {
             model_calls[0].fetch_add(1, Relaxed);
-            let answer = match seen.body["messages"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .filter(|message| message["role"] == "tool")
-                .count()
-            {
-                STEPS => Reply::say(format!("done after {STEPS} steps")),
+            let of = |role: &'static str| {
+                seen.body["messages"].as_array().unwrap().iter().filter(move |one| one["role"] == role)
+            };
+            let asked =
+                of("user").next().and_then(|task| task["content"].as_str()?.rsplit_once("steps=")?.1.parse().ok());
+            let answer = match of("tool").count() {
+                done if done == asked.unwrap_or(STEPS) => Reply::say(format!("done after {done} steps")),
                 done => Reply::call("lookup", json!({"key": format!("k{done}")})),
             }
             .to(&seen.body);
@@ -58,20 +56,12 @@ impl W10 {
             )
         });
 
-        stack.client(&["--operator"]).post("/v1/tenants", json!({"name": tenant, "admins": ["app:bench"]})).await.ok();
-        let app = stack.client(&["--tenant", tenant, "app:bench"]);
-        let input = json!({"type": "object", "properties": {"key": {"type": "string"}}, "required": ["key"]});
-        let manifest = json!({
-            "models": [{"name": "default", "base_url": format!("{}/v1", outside.url()), "model": "scripted", "stream": false}],
-            "tools": [{"name": "lookup", "http": {"url": format!("{}/tools/lookup", outside.url())}, "input": input, "effect": "read", "source": "org"}],
-            "agents": [{"name": "clerk", "tools": ["lookup"], "a2a": true}],
-        });
-        app.post("/v1/apply", manifest).await.ok();
+        let app = found(stack, tenant, outside.url(), "/tools/lookup").await;
         Self { app, calls, _outside: outside }
     }
 
     pub async fn run(&self) {
-        self.run_before(&[]).await;
+        run_once(&self.app, STEPS).await;
     }
 
     pub async fn run_before(&self, audience: &[&str]) {
@@ -88,6 +78,29 @@ impl W10 {
     }
 }
 
+/// A tenant whose agent `clerk` has the model and the tool that are served at `url`. Returns its admin, an app.
+pub async fn found(stack: &Stack, tenant: &str, url: &str, tool_path: &str) -> Client {
+    stack.client(&["--operator"]).post("/v1/tenants", json!({"name": tenant, "admins": ["app:bench"]})).await.ok();
+    let app = stack.client(&["--tenant", tenant, "app:bench"]);
+    let input = json!({"type": "object", "properties": {"key": {"type": "string"}}, "required": ["key"]});
+    let manifest = json!({
+        "models": [{"name": "default", "base_url": format!("{url}/v1"), "model": "scripted", "stream": false}],
+        "tools": [{"name": "lookup", "http": {"url": format!("{url}{tool_path}")}, "input": input, "effect": "read", "source": "org"}],
+        "agents": [{"name": "clerk", "tools": ["lookup"], "a2a": true, "max_steps": 250}],
+    });
+    app.post("/v1/apply", manifest).await.ok();
+    app
+}
+
+/// One run of that many steps, in a new session, however long it takes.
+pub async fn run_once(app: &Client, steps: usize) {
+    let mut run = app.post("/v1/runs?wait=60", json!({"agent": "clerk", "input": format!("steps={steps}")})).await.ok();
+    while run["ended_at"].is_null() {
+        run = app.get(&format!("/v1/runs/{}?wait=60", text(&run["id"]))).await.ok();
+    }
+    assert_eq!(run["output"], format!("done after {steps} steps"), "{run}");
+}
+
 pub async fn audit_caught_up(stack: &Stack) {
     let database = &mut stack.superuser().await;
     until("the outbox is empty", async || {
@@ -99,20 +112,4 @@ pub async fn audit_caught_up(stack: &Stack) {
 /// Text that Postgres cannot compress.
 pub fn noise(bytes: usize) -> String {
     Alphanumeric.sample_string(&mut rand::rng(), bytes)
-}
-
-/// Steps a second for Postgres alone: two commits a step, each one statement that adds a 1 KB row and moves a head.
-pub async fn floor(stack: &Stack, clients: usize) -> f64 {
-    let pool = PgPoolOptions::new().max_connections(16).test_before_acquire(false);
-    let pool = pool.connect(text(&stack.state()["database_url"])).await.unwrap();
-    let tables = "CREATE TABLE floor_heads AS SELECT generate_series(0, 99) AS run, 0 AS seq;
-        ALTER TABLE floor_heads ADD PRIMARY KEY (run);
-        CREATE TABLE floor_rows (run int, seq int, body text, PRIMARY KEY (run, seq))";
-    sqlx::raw_sql(tables).execute(&pool).await.unwrap();
-    let append = "WITH head AS (UPDATE floor_heads SET seq = seq + 1 WHERE run = $1 RETURNING run, seq)
-        INSERT INTO floor_rows SELECT run, seq, $2 FROM head";
-    let (body, started) = (noise(RESULT_BYTES), Instant::now());
-    let commit =
-        async |client: usize| _ = sqlx::query(append).bind(client as i32).bind(&body).execute(&pool).await.unwrap();
-    back_to_back(clients, WINDOW, commit).await.len() as f64 / 2.0 / started.elapsed().as_secs_f64()
 }
