@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use actix_web::{HttpResponse, web::Data};
 use remit_domain::{
     About, Action, Audience, Clearance, Label, Party, PrincipalKind, Rights, Scope, Session, SessionId, Source,
-    ToolName, ToolSpec, Who,
+    ToolName, Who,
 };
 use remit_platform::clock;
 use remit_store::TenantTx;
@@ -137,9 +137,9 @@ async fn uses(
 ) -> Result<BTreeMap<Source, (Vec<ToolName>, bool)>> {
     let agent = tx.agents(Some(&session.agent)).await?;
     let tools: Vec<ToolName> = agent.iter().flat_map(|agent| agent.all_tools()).collect();
-    let tool_names: Vec<&str> = tools.iter().map(ToolName::as_str).collect();
     let mut uses = BTreeMap::<Source, (Vec<ToolName>, bool)>::new();
-    for tool in tx.current::<ToolSpec>(Some(&tool_names)).await? {
+    let defined = tx.definitions().await?.all_tools().into_iter().map(|tool| tool.spec);
+    for tool in defined.filter(|tool| tool.built_in().is_none() && tools.iter().any(|name| name.covers(&tool.name))) {
         let scope = tool.source.map_or(Scope::Personal(caller.rights.id()), Scope::Named);
         uses.entry(Source::Scope(scope)).or_default().0.push(tool.name);
     }
