@@ -89,8 +89,9 @@ guests: servers interop-tools
 	$(GUESTS_ENV) node --test --test-reporter=spec tests/guests/guests.test.mjs
 
 # The benchmark, or just some PARTS of it, on a release build; see docs/performance.md.
-bench: servers target/langgraph/.installed
-	cargo bench --locked --bench w10 -- $(PARTS)
+# PEERS names a writable folder with the other runtimes' harness; without it, Remit's steps are measured alone.
+bench: servers interop-tools target/langgraph/.installed
+	PATH="$(INTEROP)/node@22/bin:$$PATH" PEERS="$(abspath $(PEERS))" cargo bench --locked --bench w10 -- $(PARTS)
 
 target/langgraph/.installed: tests/bench/langgraph/requirements.txt
 	python3 -m venv --clear $(@D)
