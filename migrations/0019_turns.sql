@@ -63,7 +63,6 @@ CREATE TYPE new_turn AS (
     wake_at      timestamptz,
     entries      new_entry[],
     runs         run_change[],
-    -- One for each day, run and model.
     charges      new_charge[]
 );
 
@@ -128,7 +127,9 @@ BEGIN
     PERFORM pg_advisory_xact_lock_shared(hashtext('remit.counters'), hashtext(current_tenant()::text));
     INSERT INTO usage AS u (day, run_id, model, meters, principal, agent, scope,
         input_tokens, output_tokens, money, steps, reserved_tokens, reserved_money, reserved_steps)
-    SELECT * FROM unnest(charges)
+    SELECT day, run_id, model, min(meters), principal, agent, scope, sum(input_tokens), sum(output_tokens), sum(money), sum(steps),
+        sum(reserved_tokens), sum(reserved_money), sum(reserved_steps)
+    FROM unnest(charges) GROUP BY day, run_id, model, principal, agent, scope
     ON CONFLICT (tenant_id, day, run_id, model) DO UPDATE SET input_tokens = u.input_tokens + excluded.input_tokens,
         output_tokens = u.output_tokens + excluded.output_tokens, money = u.money + excluded.money, steps = u.steps + excluded.steps,
         reserved_tokens = u.reserved_tokens + excluded.reserved_tokens, reserved_money = u.reserved_money + excluded.reserved_money,

@@ -67,7 +67,7 @@ export function signIn(site) {
 
     const last = await held();
     assert.ok(await findRefresh(last));
-    await button(page, "Sign out").click();
+    await Promise.all([page.waitForEvent("load"), button(page, "Sign out").click()]);
     await expect(page.getByRole("heading", { name: "Sign in to globex" })).toBeVisible();
     assert.deepEqual(await page.evaluate(() => Object.keys(sessionStorage)), []);
     assert.equal((await site.me(last.token)).status, 401);

@@ -11,7 +11,7 @@ use remit_domain::TenantId;
 use remit_platform::postgres::{Loan, epoch_lock};
 use tokio::{
     sync::{mpsc, oneshot},
-    time::{Instant, timeout, timeout_at},
+    time::{Instant, timeout},
 };
 
 use super::rows::NewTurn;
@@ -21,6 +21,8 @@ const MOST_TURNS: usize = 128;
 const MOST_BYTES: usize = 1 << 20;
 /// A connection is kept from group to group for this long, as giving it back costs a round trip.
 const LOAN: Duration = Duration::from_millis(50);
+/// Unless no turn comes for this long: other tenants may be waiting for it.
+const IDLE: Duration = Duration::from_millis(3);
 /// A connection that has died silently must not hold up all of a tenant's sessions.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -69,7 +71,7 @@ impl Store {
 async fn serve_for_a_while(tenant: TenantId, mut loan: Loan, waiting: &mut mpsc::UnboundedReceiver<Waiting>) {
     let until = Instant::now() + LOAN;
     while Instant::now() < until
-        && let Ok(Some(first)) = timeout_at(until, waiting.recv()).await
+        && let Ok(Some(first)) = timeout(IDLE, waiting.recv()).await
     {
         let (mut bytes, mut group) = (first.0.bytes(), vec![first]);
         while group.len() < MOST_TURNS

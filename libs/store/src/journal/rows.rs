@@ -92,7 +92,7 @@ impl NewTurn {
             wake_at: if let Some(Then::Wait(_, until)) = turn.then() { Some((*until).into()) } else { None },
             entries: turn.records().iter().map(|record| NewEntry::of(hold.tenant, record)).collect(),
             runs: RunChange::all(lease.bookmark.running(), turn),
-            charges: NewCharge::all(turn),
+            charges: turn.records().iter().filter_map(|record| record.charge.as_ref()).map(NewCharge::of).collect(),
         }
     }
 
@@ -181,17 +181,6 @@ impl RunChange {
 }
 
 impl NewCharge {
-    fn all(turn: &Turn) -> Vec<Self> {
-        let mut rows = Vec::<Self>::new();
-        for new in turn.records().iter().filter_map(|record| record.charge.as_ref()).map(Self::of) {
-            match rows.iter_mut().find(|row| (row.day, row.run_id, &row.model) == (new.day, new.run_id, &new.model)) {
-                Some(row) => row.add(&new),
-                None => rows.push(new),
-            }
-        }
-        rows
-    }
-
     fn of(charge: &Charge) -> Self {
         Self {
             day: days_of(None, charge.at).start,
@@ -209,16 +198,6 @@ impl NewCharge {
             reserved_money: charge.reserved.money.0,
             reserved_steps: charge.reserved.steps,
         }
-    }
-
-    fn add(&mut self, other: &Self) {
-        self.input_tokens += other.input_tokens;
-        self.output_tokens += other.output_tokens;
-        self.money += other.money;
-        self.steps += other.steps;
-        self.reserved_tokens += other.reserved_tokens;
-        self.reserved_money += other.reserved_money;
-        self.reserved_steps += other.reserved_steps;
     }
 }
 

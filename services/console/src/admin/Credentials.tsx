@@ -24,8 +24,8 @@ export function Credentials(): ReactNode {
   const credentials = usePages(["credentials"], () => api.GET("/v1/credentials"));
   const create = async (form: Entered): Promise<unknown> => {
     const [name, per] = [form.text("name"), form.text("per") as Schemas["HeldBy"]];
-    if (credentials.data?.some((one) => one.name === name))
-      throw new Error(`There is a credential \`${name}\` already.`);
+    const { data: present } = await credentials.refetch({ throwOnError: true });
+    if (present?.some((one) => one.name === name)) throw new Error(`There is a credential \`${name}\` already.`);
     return put(name, {
       secret: form.optional("secret"),
       header: form.optional("header"),

@@ -1,5 +1,5 @@
 import { Check, X } from "lucide-react";
-import type { ReactNode } from "react";
+import type { MouseEvent, ReactNode } from "react";
 
 import { api, type Schemas } from "../api/client";
 import { useChange } from "../api/queries";
@@ -29,6 +29,8 @@ export function Decision({ id }: { id: string }): ReactNode {
     });
     setComment(undefined);
   });
+  // The second half of a double click could land on the next card, which moves up as this one goes.
+  const cast = (decision: Schemas["Consent"]) => (click: MouseEvent) => click.detail < 2 && vote.mutate(decision);
   if (vote.isSuccess)
     return <p role="status">{vote.variables === "approve" ? "You have approved." : "You have denied."}</p>;
   return (
@@ -40,10 +42,10 @@ export function Decision({ id }: { id: string }): ReactNode {
           value={comment ?? ""}
           onChange={(event) => setComment(event.target.value)}
         />
-        <Button icon={X} busy={vote.isPending} onClick={() => vote.mutate("deny")}>
+        <Button icon={X} busy={vote.isPending} onClick={cast("deny")}>
           Deny
         </Button>
-        <Button icon={Check} tone="primary" busy={vote.isPending} onClick={() => vote.mutate("approve")}>
+        <Button icon={Check} tone="primary" busy={vote.isPending} onClick={cast("approve")}>
           Approve
         </Button>
       </div>

@@ -57,6 +57,8 @@ async function renew(why: string): Promise<string | undefined> {
   const refreshToken = state.login?.refreshToken;
   const login =
     refreshToken && (await import("./oidc").then((oidc) => oidc.refresh(refreshToken)).catch(() => undefined));
+  // They have signed out meanwhile.
+  if (!state.login) return undefined;
   if (login) setLogin(login);
   else update({ ...state, lapsed: why });
   return login ? login.token : undefined;

@@ -29,18 +29,20 @@ export default function GraphPicture({ agent, version, states = {}, isOver }: Pr
   return (
     <Loaded query={picture}>
       {(placed) => (
-        <svg
-          className="graph"
-          viewBox={`0 0 ${placed.width} ${placed.height}`}
-          style={{ maxWidth: placed.width }}
-          role="group"
-          aria-label={`The graph of ${agent}`}
-        >
-          <marker id={arrow} viewBox="0 0 8 8" refX="7" refY="4" markerWidth="6" markerHeight="6" orient="auto">
-            <path d="M0 0 8 4 0 8z" />
-          </marker>
-          <Level placed={placed} path="" states={states} isOver={!!isOver} arrow={arrow} />
-        </svg>
+        <div className="graph-frame" tabIndex={0}>
+          <svg
+            className="graph"
+            viewBox={`0 0 ${placed.width} ${placed.height}`}
+            style={{ minWidth: 0.7 * placed.width, maxWidth: placed.width }}
+            role="group"
+            aria-label={`The graph of ${agent}`}
+          >
+            <marker id={arrow} viewBox="0 0 8 8" refX="7" refY="4" markerWidth="6" markerHeight="6" orient="auto">
+              <path d="M0 0 8 4 0 8z" />
+            </marker>
+            <Level placed={placed} path="" states={states} isOver={!!isOver} arrow={arrow} />
+          </svg>
+        </div>
       )}
     </Loaded>
   );

@@ -6,6 +6,7 @@ import { useDraft } from "../auth/drafts";
 import { Button, IconButton } from "./Button";
 import { Dialog } from "./Dialog";
 import { type Entered, submitted } from "./Field";
+import { type FormDraft, restore, snapshot } from "./formDraft";
 import { Failure } from "./states";
 
 interface FormProps {
@@ -44,11 +45,6 @@ export function Action({ label, verb = label, icon, tone, ...form }: Props): Rea
   );
 }
 
-/** Never a password. */
-function textFields(form: HTMLFormElement | null): (HTMLInputElement | HTMLTextAreaElement)[] {
-  return [...(form?.querySelectorAll<HTMLInputElement>("textarea[name], input[name]:not([type])") ?? [])];
-}
-
 export function FormDialog({
   title,
   verb,
@@ -58,19 +54,18 @@ export function FormDialog({
   children,
   onClose,
 }: FormProps & { onClose: () => void }): ReactNode {
-  const [draft, setDraft] = useDraft<Record<string, string>>(`form/${title}/${subject}`);
+  const [draft, setDraft] = useDraft<FormDraft>(`form/${title}/${subject}`);
   const [change, [restored]] = [useChange(run), useState(draft)];
   const form = useRef<HTMLFormElement>(null);
   useEffect(() => {
-    for (const field of textFields(form.current)) field.value = restored?.[field.name] ?? field.value;
+    restore(form.current, restored ?? {});
   }, [restored]);
   const close = (): void => {
     setDraft(undefined);
     onClose();
   };
   const submit = submitted((entered) => void change.mutateAsync(entered).then(close, () => undefined));
-  const remember = (): void =>
-    setDraft(Object.fromEntries(textFields(form.current).map((one) => [one.name, one.value])));
+  const remember = (): void => setDraft(snapshot(form.current));
   return (
     <Dialog title={title} onClose={close}>
       <form ref={form} className="stack" onSubmit={submit} onInput={remember}>

@@ -14,7 +14,7 @@ function Visible({ text }: { text: string }): ReactNode {
 export function Code({ text }: { text: string }): ReactNode {
   return (
     <pre className="code" tabIndex={0}>
-      {text}
+      <Visible text={text.replaceAll("\r\n", "\n")} />
     </pre>
   );
 }

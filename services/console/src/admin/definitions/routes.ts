@@ -32,7 +32,7 @@ export function useNames(kind: Kind): string[] {
   return useDefinitions(kind).data?.map((one) => one.name) ?? [];
 }
 
-/** A change then fails if someone else has made one since that version. */
-export function ifStill(version: number | undefined): { "If-Match"?: string } {
-  return { "If-Match": version ? `"${version}"` : undefined };
+/** A change then fails if someone else has made one since that version, or for 0, has taken the name. */
+export function ifStill(version: number): { "If-Match"?: string; "If-None-Match"?: string } {
+  return version ? { "If-Match": `"${version}"` } : { "If-None-Match": "*" };
 }

@@ -69,6 +69,8 @@ export function useEditing<Value>(
   return {
     value,
     set: (value) => {
+      // A save drops the draft when it ends, and would drop what was typed meanwhile with it.
+      if (save.isPending) return;
       save.reset();
       setDraft({ version, value });
     },
