@@ -26,7 +26,7 @@ mod workspace;
 use std::sync::Arc;
 
 use remit_domain::{BuiltIn, HookOutcome, HookReport, ModelFault, ModelReport, Report, ToolReport};
-use remit_kernel::{Act, ModelAct, ToolAct};
+use remit_kernel::{Act, HookAct, ModelAct, ToolAct};
 use remit_platform::{Vault, egress::Egress};
 pub use remit_sandbox::{Limits as SandboxLimits, Settings as SandboxSettings, keep as keep_sandbox};
 use remit_store::{Store, Ticket, Toolkit};
@@ -67,26 +67,23 @@ impl Adapters {
     pub async fn act(&self, ticket: &Ticket, toolkit: &Toolkit, desk: &Desk, on_text: impl FnMut(&str)) -> Report {
         match ticket.act() {
             Act::Model(act) => Report::Model(self.ask_model(ticket, act, toolkit, on_text).await),
-            Act::Tool(act) => Report::Tool(self.call_tool(ticket, act, toolkit, desk).await),
-            Act::Hook(act) => {
-                let hook = &act.hook.spec;
-                Report::Hook(
-                    match self
-                        .credentials
-                        .open(ticket.tenant(), toolkit, Some(&hook.credential), hook.url.url(), &[])
-                        .await
-                    {
-                        Ok(auth) => hook::call(&self.egress, ticket, act, &auth).await,
-                        Err(cause) => HookReport::plain(HookOutcome::Failed, cause),
-                    },
-                )
-            }
+            Act::Tool(act) => Report::Tool(Box::pin(self.call_tool(ticket, act, toolkit, desk)).await),
+            Act::Hook(act) => Report::Hook(Box::pin(self.ask_hook(ticket, act, toolkit)).await),
             Act::Connect(_) => {
                 Report::Tool(ToolReport::Unreached("A connection is made by the command that asks for it.".into()))
             }
         }
     }
 
+    async fn ask_hook(&self, ticket: &Ticket, act: &HookAct, toolkit: &Toolkit) -> HookReport {
+        let hook = &act.hook.spec;
+        match self.credentials.open(ticket.tenant(), toolkit, Some(&hook.credential), hook.url.url(), &[]).await {
+            Ok(auth) => hook::call(&self.egress, ticket, act, &auth).await,
+            Err(cause) => HookReport::plain(HookOutcome::Failed, cause),
+        }
+    }
+
+    /// Thousands of these wait at once, so all but the wait itself is boxed.
     async fn ask_model(
         &self,
         ticket: &Ticket,
@@ -96,10 +93,10 @@ impl Adapters {
     ) -> ModelReport {
         let failed = |cause: String, fault| ModelReport::Failed { cause: cause.into(), fault, begun: false };
         let (name, url) = (act.model.credential.as_ref(), act.model.base_url.url());
-        let Ok(pictures) = model::Pictures::read(&self.store, ticket, &act.prompt).await else {
+        let Ok(pictures) = Box::pin(model::Pictures::read(&self.store, ticket, &act.prompt)).await else {
             return failed("The images for the model could not be read.".into(), ModelFault::Transient);
         };
-        match self.credentials.open(ticket.tenant(), toolkit, name, url, &act.holders).await {
+        match Box::pin(self.credentials.open(ticket.tenant(), toolkit, name, url, &act.holders)).await {
             Ok(auth) => model::ask(&self.egress, ticket, (act, &pictures), &auth, on_text).await,
             // Its provider may be back soon.
             Err(cause)

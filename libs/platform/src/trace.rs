@@ -66,8 +66,8 @@ impl Place {
         Self { trace: self.trace, span: SpanId::random(), parent: Some(self.span) }
     }
 
-    pub async fn around<T>(self, work: impl Future<Output = T>) -> T {
-        HERE.scope(self, work).await
+    pub fn around<T>(self, work: impl Future<Output = T>) -> impl Future<Output = T> {
+        HERE.scope(self, work)
     }
 
     /// For log lines.

@@ -59,7 +59,7 @@ impl Store {
 
     /// As `access`, for versions that a transaction has read beside other things. It must have ended: this may begin one.
     pub async fn access_at(&self, tenant: TenantId, versions: Versions) -> Result<Access> {
-        let load = async {
+        let load = || async {
             let mut tx = self.begin_in(tenant, Mode::Snapshot).await?;
             Ok((tx.versions().await?.directory_version, tx.people().await?))
         };
@@ -73,7 +73,7 @@ impl Store {
     }
 
     pub async fn catalog(&self, access: &Access) -> Result<Arc<Catalog>> {
-        let load = async {
+        let load = || async {
             let mut tx = self.begin_in(access.tenant, Mode::Snapshot).await?;
             let (version, definitions) = (tx.versions().await?.catalog_version, tx.definitions().await?);
             drop(tx);
@@ -83,7 +83,7 @@ impl Store {
     }
 
     pub async fn toolkit(&self, access: &Access) -> Result<Arc<Toolkit>> {
-        let load = async {
+        let load = || async {
             let catalog = self.catalog(access).await?;
             let credentials = self.begin(access.tenant).await?.sealed_credentials().await?;
             Ok((access.versions.catalog_version, Toolkit { catalog, credentials }))
@@ -92,7 +92,7 @@ impl Store {
     }
 
     pub async fn overrides(&self, access: &Access) -> Result<Arc<Overrides>> {
-        let load = async {
+        let load = || async {
             let mut tx = self.begin_in(access.tenant, Mode::Snapshot).await?;
             let version = tx.versions().await?.controls_version;
             let stops = tx.stops(None, i64::MAX).await?.into_iter().map(|stop| (stop.target, stop.reason)).collect();

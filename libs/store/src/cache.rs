@@ -25,19 +25,19 @@ impl<T> Cache<T> {
     }
 
     /// A value that is at least as new as `version`. Callers that miss together share one `load`, which returns the
-    /// version that it read.
-    pub(crate) async fn get(
+    /// version that it read. It is boxed, so that the usual hit needs no room for it.
+    pub(crate) async fn get<Load: Future<Output = Result<(i64, T)>>>(
         &self,
         tenant: TenantId,
         version: i64,
-        load: impl Future<Output = Result<(i64, T)>>,
+        load: impl FnOnce() -> Load,
     ) -> Result<Arc<T>> {
         let slot = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(tenant).or_default().clone();
         let mut slot = slot.lock().await;
         if let Some((_, value)) = slot.as_ref().filter(|(held, _)| *held >= version) {
             return Ok(value.clone());
         }
-        let (version, value) = load.await?;
+        let (version, value) = Box::pin(load()).await?;
         Ok(slot.insert((version, Arc::new(value))).1.clone())
     }
 }

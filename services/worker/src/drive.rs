@@ -30,7 +30,7 @@ const GUEST_RECHECK: Duration = Duration::from_secs(5);
 
 pub(crate) async fn session(worker: Arc<Worker>, lease: Lease) {
     let session = lease.hold().session;
-    if let Err(error) = async { Driver::fold(worker.clone(), lease).await?.drive().await }.await {
+    if let Err(error) = async { Box::pin(Driver::fold(worker.clone(), lease)).await?.drive().await }.await {
         worker.metrics.abandoned.inc();
         tracing::warn!(%session, "the session is left to another worker: {error:#}");
     }
@@ -56,15 +56,16 @@ enum After {
 }
 
 impl Driver {
+    /// What seldom happens is boxed. Thousands of these wait at once, and each is as large as its largest branch.
     async fn drive(mut self) -> Result<()> {
         loop {
             let is_misplaced =
                 !self.worker.settings.sandboxing.is_here() && self.gate.needs_sandbox() && self.journal.has_work();
             if self.worker.stop.is_cancelled() || is_misplaced {
-                return self.hand_over(is_misplaced).await;
+                return Box::pin(self.hand_over(is_misplaced)).await;
             }
             if self.journal.outruns(&self.gate) {
-                self.catch_up().await?;
+                Box::pin(self.catch_up()).await?;
                 continue;
             }
             // While the audit log is behind, what has happened is still recorded, and nothing new is begun.
@@ -73,14 +74,14 @@ impl Driver {
             match self.commit_and_act(turn).await? {
                 After::Leave => return Ok(()),
                 After::DecideAgain => {}
-                After::CatchUp => self.catch_up().await?,
-                After::Wait if self.journal.needs_originals() => self.fold_again().await?,
+                After::CatchUp => Box::pin(self.catch_up()).await?,
+                After::Wait if self.journal.needs_originals() => Box::pin(self.fold_again()).await?,
                 After::Wait => {
                     let quiet_for = self.journal.quiet_for(&self.gate, now()).filter(|_| !held_back);
                     tokio::select! {
                         news = self.acts.next() => self.hear(news?),
-                        () = self.signals.mail.notified() => self.catch_up().await?,
-                        () = tokio::time::sleep(GUEST_RECHECK), if self.journal.has_guest() => self.catch_up().await?,
+                        () = self.signals.mail.notified() => Box::pin(self.catch_up()).await?,
+                        () = tokio::time::sleep(GUEST_RECHECK), if self.journal.has_guest() => Box::pin(self.catch_up()).await?,
                         () = self.signals.lost.cancelled() => bail!(LOST),
                         () = self.worker.stop.cancelled() => {}
                         () = tokio::time::sleep(quiet_for.unwrap_or(Duration::MAX)) => {}

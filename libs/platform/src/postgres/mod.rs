@@ -164,13 +164,13 @@ impl Database {
             tenant.uuid()
         );
         let _turn = if matches!(mode, Mode::LongSnapshot) { None } else { Some(self.turn(tenant).await?) };
-        Ok(Transaction { inner: self.pool.begin_with(AssertSqlSafe(begin)).await?, _turn })
+        Ok(Transaction { inner: Box::pin(self.pool.begin_with(AssertSqlSafe(begin))).await?, _turn })
     }
 
     /// A connection in the tenant's turn, for functions that are each a whole transaction and bind the tenant themselves.
     pub async fn lend(&self, tenant: TenantId) -> sqlx::Result<Loan> {
         let _turn = self.turn(tenant).await?;
-        Ok(Loan { connection: self.pool.acquire().await?, _turn })
+        Ok(Loan { connection: Box::pin(self.pool.acquire()).await?, _turn })
     }
 
     async fn turn(&self, tenant: TenantId) -> sqlx::Result<Turn> {

@@ -38,7 +38,7 @@ impl Store {
             shared.hold.extend_from(asked_at);
             Fence::Passed
         } else {
-            patiently(|| self.commit_alone(shared, &turn, &rows)).await?
+            patiently(|| Box::pin(self.commit_alone(shared, &turn, &rows))).await?
         };
         match fence {
             Fence::Stale => return Ok(Commit::Stale),

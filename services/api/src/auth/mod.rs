@@ -35,19 +35,21 @@ use crate::{
     scim,
 };
 
+/// Its parts are boxed, so that a request that waits or streams keeps no room for them.
 pub(crate) async fn authenticate(
     api: Data<Api>,
     mut request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> actix_web::Result<ServiceResponse> {
     let mut claimant = None;
-    if let Err(problem) = identify(&api, &mut request, &mut claimant).await {
+    if let Err(problem) = Box::pin(identify(&api, &mut request, &mut claimant)).await {
         if let Some(claimant) = claimant {
-            api.refusals.audit_sparingly(&api, claimant, request.request(), &problem).await;
+            Box::pin(api.refusals.audit_sparingly(&api, claimant, request.request(), &problem)).await;
         }
         return Ok(request.error_response(problem));
     }
-    Ok(trail::audit_answer(&api, next.call(request).await?).await)
+    let response = next.call(request).await?;
+    Ok(Box::pin(trail::audit_answer(&api, response)).await)
 }
 
 /// `claimant` is set once the token has proved genuine.

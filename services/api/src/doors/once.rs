@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use actix_web::{HttpResponse, web::Data};
-use remit_domain::{AgentName, Attachment, Who, json::or_empty};
+use remit_domain::{AgentName, Attachment, RunId, Who, json::or_empty};
+use remit_store::Delivery;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -47,24 +48,33 @@ pub(crate) async fn run_once(
 ) -> Result<HttpResponse> {
     let deadline = wait.deadline(0.0)?;
     check_input(&body.value.input)?;
+    let run = match Box::pin(start(&api, &caller, key, body)).await? {
+        Started::Now(run, delivery) => launch(&api, &caller, *run, delivery, deadline).await?,
+        Started::Before(run) => find_and_wait(&api, &caller, run, deadline).await?,
+    };
+    Ok(HttpResponse::Created().json(run))
+}
+
+enum Started {
+    Now(Box<RunView>, Delivery),
+    /// Under the same idempotency key.
+    Before(RunId),
+}
+
+async fn start(api: &Api, caller: &Caller, key: Idempotency, body: Json<RunOnce>) -> Result<Started> {
     let mut tx = api.store.begin(caller.tenant()).await?;
     let memo = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
         Attempt::First(memo) => memo,
-        Attempt::Repeat(run) => {
-            drop(tx);
-            let run = find_and_wait(&api, &caller, run.parse().map_err(Problem::internal)?, deadline).await?;
-            return Ok(HttpResponse::Created().json(run));
-        }
+        Attempt::Repeat(run) => return run.parse().map(Started::Before).map_err(Problem::internal),
     };
     let RunOnce { agent, input, scope, audience, title, metadata, attachments, output_schema, model } = body.value;
-    let spec = find_agent(&mut tx, &caller, &agent).await?;
+    let spec = find_agent(&mut tx, caller, &agent).await?;
     let session =
-        CreateSession { agent, scope, audience, title, metadata, model }.create(&mut tx, &caller, &spec).await?;
-    let input = documents::attach(&mut tx, &caller, &session, &input, &attachments).await?;
+        CreateSession { agent, scope, audience, title, metadata, model }.create(&mut tx, caller, &spec).await?;
+    let input = documents::attach(&mut tx, caller, &session, &input, &attachments).await?;
     let input = demand(input, output_schema.as_ref())?;
     let (run, delivery) = tx.create_run(&caller.access, &session, input, caller.actor()).await?.map_err(full)?;
     let reading = caller.clear(session).ok_or_else(|| Problem::unseen("session", run.session))?;
     memo.commit(tx, run.id).await?;
-    let view = RunView::new(run, &reading, &caller);
-    Ok(HttpResponse::Created().json(launch(&api, &caller, view, delivery, deadline).await?))
+    Ok(Started::Now(Box::new(RunView::new(run, &reading, caller)), delivery))
 }

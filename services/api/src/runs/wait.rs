@@ -36,11 +36,12 @@ pub(crate) async fn launch(
 }
 
 pub(crate) async fn find_and_wait(api: &Api, caller: &Caller, id: RunId, deadline: Option<Instant>) -> Result<RunView> {
-    let run = find(api, caller, id).await?;
+    let run = Box::pin(find(api, caller, id)).await?;
     let Some(deadline) = deadline.filter(|_| run.status.is_busy()) else { return Ok(run) };
     let settled = api.bus.settlements(caller.tenant(), run.session).await;
     // The run may have settled just before the subscription began.
-    settle(api, caller, find(api, caller, id).await?, settled, deadline).await
+    let run = Box::pin(find(api, caller, id)).await?;
+    settle(api, caller, run, settled, deadline).await
 }
 
 /// Holds no database connection while it waits, and checks the caller's rights again afterwards.
@@ -53,7 +54,7 @@ async fn settle(
 ) -> Result<RunView> {
     while run.status.is_busy() && Instant::now() < deadline && !api.stop.is_cancelled() {
         api.stop.run_until_cancelled(timeout_at(deadline.min(next_look(api)), settled.next())).await;
-        run = match async { find(api, &caller.now(api).await?, run.id).await }.await {
+        run = match Box::pin(async { find(api, &caller.now(api).await?, run.id).await }).await {
             // The run was accepted and goes on. An error now would invite the caller to start it again.
             Err(problem) if problem.is_passing() => run,
             found => found?,
