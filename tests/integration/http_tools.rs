@@ -31,7 +31,7 @@ async fn an_argument_stays_within_its_place_in_the_request() {
         assert_has(&sent(arguments).await.unwrap_err()["text"], "Nothing was sent");
     }
 
-    define(&acme, json!({"body": ""}), json!({})).await.ok();
+    define(&acme, json!({"path": "/lookup", "body": ""}), json!({})).await.ok();
     assert_eq!(sent(json!({})).await.unwrap().headers["content-length"], "0");
     define(&acme, json!({"body": "{note}", "form": true}), json!({})).await.ok();
     acme.alice.result("lookup", json!({"note": {"a": "x y", "b": [1, 2]}})).await;

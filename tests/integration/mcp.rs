@@ -49,7 +49,7 @@ async fn an_admins_settings_decide_and_a_servers_hints_do_not() {
     acme.person("bob").ask("hello").await;
     assert_eq!(acme.offered(), ["wiki__delete"]);
     let preview = format!("/v1/sessions/{}/audience/user:bob", acme.alice.session().await);
-    let lost = json!({"source": "scope:hr", "readable": false, "tools": ["wiki.find"], "history": false});
+    let lost = json!({"source": "scope:hr", "readable": false, "tools": ["payroll", "wiki.find"], "history": false});
     assert_has(&acme.alice.get(&preview).await.ok()["sources"], &lost.to_string());
     acme.admin.put("/v1/stops/tool:wiki.*", json!({})).await.ok();
     assert_eq!(acme.alice.verdict("wiki__find").await["cause"], "stopped");
