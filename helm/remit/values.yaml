@@ -153,11 +153,11 @@ ingress:
   host: ""
   # Without it, the controller must have a certificate of its own for the host.
   tlsSecret: ""
-  # A request may wait 300 seconds, a stream must not be buffered, and a body may be 2 MiB. Give another controller the same.
+  # A request may wait 300 seconds, a stream must not be buffered, and a file may be 16 MiB. Give another controller the same.
   annotations:
     nginx.ingress.kubernetes.io/proxy-read-timeout: "330"
     nginx.ingress.kubernetes.io/proxy-buffering: "off"
-    nginx.ingress.kubernetes.io/proxy-body-size: 3m
+    nginx.ingress.kubernetes.io/proxy-body-size: 17m
 
 # Everything that is not listed here is denied. Each `to` and `...From` is a list of NetworkPolicy peers.
 networkPolicy:

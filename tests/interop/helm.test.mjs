@@ -354,6 +354,9 @@ describe("the Helm chart", () => {
     const [, longestWait] = read(root, "docs/limits.md").match(/`WAIT_SECONDS` \| (\d+)/);
     const { annotations } = pick(usual, "Ingress", "api").metadata;
     assert.ok(Number(annotations["nginx.ingress.kubernetes.io/proxy-read-timeout"]) > Number(longestWait));
+    const [, largestFile] = read(root, "docs/limits.md").match(/`FILE_BYTES` \| ([\d,]+)/);
+    const megabytes = parseInt(annotations["nginx.ingress.kubernetes.io/proxy-body-size"]);
+    assert.ok(megabytes * 2 ** 20 >= Number(largestFile.replaceAll(",", "")));
   });
 
   test("carries the dashboard as it is, and the rules for its own namespace", () => {
