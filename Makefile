@@ -19,12 +19,14 @@ deny:
 	scripts/deny.sh
 
 # Load under faults, and then a check of the history; see docs/testing.md.
+# REMIT names a binary to test instead of building one.
 CHAOS_SEED ?= 1
 CHAOS_RUNS ?= 10000
 CHAOS_FAULTS ?= 200
 CHAOS = CHAOS_SEED=$(CHAOS_SEED) CHAOS_RUNS=$(CHAOS_RUNS) CHAOS_FAULTS=$(CHAOS_FAULTS)
 chaos: servers
-	$(CHAOS) cargo test --locked --release --workspace --test integration chaos:: -- --nocapture
+	$(if $(REMIT),,cargo build --locked --release)
+	REMIT="$(abspath $(or $(REMIT),target/release/remit))" $(CHAOS) cargo test --locked --workspace --test integration chaos:: -- --nocapture
 
 # The same must fail on a build with the lease's fence taken out.
 chaos-unfenced: servers
@@ -79,7 +81,7 @@ $(DOJO)/.installed: tests/dojo/requirements.txt
 	$(DOJO)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
 
-# Two real harnesses and three agent frameworks, as guests in the sandbox, on Linux. They are installed in GUESTS.
+# Real harnesses and agent frameworks, as guests in the sandbox, on Linux. They are installed in GUESTS.
 # REMIT names a binary to test instead of building one. As root, the user `nobody` must be able to read this folder.
 GUESTS ?= target/guests
 GUESTS_ENV = PATH="$(INTEROP)/node@22/bin:$$PATH" GUESTS="$(GUESTS)"

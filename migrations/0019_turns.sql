@@ -172,7 +172,8 @@ END $$;
 -- A whole transaction too. Each request, and each delivery on a stream, begins with it.
 CREATE FUNCTION read_tenant(tenant uuid) RETURNS SETOF tenants LANGUAGE plpgsql ROWS 1 AS $$
 BEGIN
-    PERFORM set_config('remit.tenant', tenant::text, true);
+    -- An assignment needs no executor, as PERFORM would.
+    tenant := set_config('remit.tenant', tenant::text, true)::uuid;
     RETURN QUERY SELECT * FROM tenants WHERE tenant_id = tenant AND deleted_at IS NULL;
 END $$;
 

@@ -19,6 +19,7 @@ if [ "$(diff "$commit" "$copy/$commit" | grep -c '^>')" -ne 3 ]; then
 fi
 
 cd "$copy"
+unset REMIT
 CARGO_TARGET_DIR=target CHAOS_FAULTS=40 cargo test --locked --workspace --test integration chaos:: -- --nocapture |
     tee chaos.log || true
 if ! grep -Eq '^VIOLATION: job.*(was made [0-9]+ times|records of entry|has the results|calls; in the log)' chaos.log; then

@@ -175,7 +175,7 @@ impl Log {
     async fn export_and_verify(&self, stack: &Stack) -> [f64; 3] {
         let (key, (api, url)) =
             (self.auditor.get("/v1/audit/checkpoint").await.ok()["keys"][0].take(), stack.replica(&[]).await);
-        let mut export = Command::new(REMIT);
+        let mut export = Command::new(&*REMIT);
         let mut export = export
             .args(["audit", "export"])
             .env("REMIT_URL", url)
@@ -183,7 +183,7 @@ impl Log {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let mut verify = Command::new(REMIT);
+        let mut verify = Command::new(&*REMIT);
         let mut verify = verify
             .args(["audit", "verify", "-", "--key", text(&key)])
             .stdin(export.stdout.take().unwrap())

@@ -57,7 +57,7 @@ async fn the_log_is_filtered_and_paged_and_belongs_to_one_tenant() {
     let (acme, other) = (Company::new().await, Company::new().await);
     acme.alice.ask("call lookup").await;
     let bobs = acme.person("bob").ask("call lookup").await;
-    let log = acme.audit("limit=7").await;
+    let log = acme.logged("limit=7").await;
     assert_eq!(each(&log, "/index"), (0..log.len()).collect::<Value>());
     assert!(log.is_sorted_by_key(|event| text(&event["logged_at"]).to_owned()));
 

@@ -95,18 +95,18 @@ async fn pages_in_both_directions_and_counts_agree_with_a_plain_scan_across_many
         };
         let mut expected: Vec<String> = made.iter().filter(is_match).map(|one| one.0.to_string()).collect();
         let filter = format!("since={}&until={}&target={target}&outcome={outcome}", period.start, period.end);
-        let mut events = acme.audit(&format!("{filter}&limit=333")).await;
+        let mut events = acme.logged(&format!("{filter}&limit=333")).await;
         let mut found: Vec<String> = events.iter().map(|event| text(&event["time"]).into()).collect();
         events.reverse();
         for limit in [333, if events.len() < 10 { 1 } else { 100 }] {
-            let backwards = acme.audit(&format!("{filter}&limit={limit}&newest_first=true")).await;
+            let backwards = acme.logged(&format!("{filter}&limit={limit}&newest_first=true")).await;
             assert_eq!(each(&backwards, "/index"), each(&events, "/index"), "{filter}, by {limit}");
         }
         expected.sort();
         found.sort();
         assert_eq!((&counts(&acme, &filter).await[""], found), (&json!(expected.len()), expected), "{filter}");
     }
-    let whole = acme.audit("newest_first=true&limit=256").await;
+    let whole = acme.logged("newest_first=true&limit=256").await;
     assert_eq!(each(&whole, "/index"), (0..whole.len()).rev().collect::<Value>());
     let command = ["audit", "events", "--newest-first", "--outcome", "error", "--json"];
     let printed = remit(&acme.person("aud"), &command, "").await.1;

@@ -17,7 +17,7 @@ fn printed(Output { stdout, stderr, .. }: &Output) -> String {
 }
 
 pub fn demo(settings: &[(&str, &str)]) -> String {
-    let mut command = Command::new(REMIT);
+    let mut command = Command::new(&*REMIT);
     let output = command
         .arg("demo")
         .env_remove("OPENAI_API_KEY")
@@ -68,7 +68,7 @@ fn the_demo_uses_the_model_that_the_environment_names() {
 fn a_missing_server_is_named_with_the_command_that_installs_it() {
     let empty = tempfile::tempdir().unwrap();
     let output =
-        Command::new(REMIT).arg("dev").current_dir(&empty).env("REMIT_SERVERS_PATH", empty.path()).output().unwrap();
+        Command::new(&*REMIT).arg("dev").current_dir(&empty).env("REMIT_SERVERS_PATH", empty.path()).output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert_has(printed(&output), "cannot find Postgres, NATS, Redis");
     assert_has(printed(&output), " install postgresql");
@@ -78,7 +78,7 @@ fn a_missing_server_is_named_with_the_command_that_installs_it() {
 fn a_folder_or_port_that_is_in_use_is_refused_by_name() {
     let (stack, elsewhere) = (Stack::shared(), tempfile::tempdir().unwrap());
     let dev = |dir: &Path, port: &str| {
-        printed(&Command::new(REMIT).args(["dev", "--port", port, "--dir"]).arg(dir).output().unwrap())
+        printed(&Command::new(&*REMIT).args(["dev", "--port", port, "--dir"]).arg(dir).output().unwrap())
     };
     assert_has(dev(&stack.dir, "0"), "another `remit dev` is using");
     assert_has(dev(elsewhere.path(), stack.url().rsplit(':').next().unwrap()), "choose another with --port");
@@ -90,7 +90,7 @@ async fn it_keeps_its_data_across_a_restart_and_leaves_no_process_behind() {
     let home = tempfile::Builder::new().prefix("remit's home ").tempdir().unwrap();
     let program = home.path().join("remit");
     // A file that this process had open for writing could be inherited by another test's child, and then not be run.
-    assert!(Command::new("cp").arg(REMIT).arg(&program).status().unwrap().success());
+    assert!(Command::new("cp").arg(&*REMIT).arg(&program).status().unwrap().success());
     let users = if rustix::process::geteuid().is_root() {
         vec![(None, 0o700), (Some(65534), 0o777)]
     } else {

@@ -14,7 +14,7 @@ pub async fn upload(client: &Client, name: &str, body: &[u8]) -> Value {
 #[tokio::test]
 async fn the_expense_example_returns_its_report_through_a_worker_kill() {
     let (stack, port, out) = (Stack::private(1, SHORT_LEASE), free_port().to_string(), tempfile::tempdir().unwrap());
-    let (acme, mut example) = (Company::on(&stack).await, Command::new(REMIT));
+    let (acme, mut example) = (Company::on(&stack).await, Command::new(&*REMIT));
     example.args(["example", "--port", &port]);
     let example = Process::of(example);
     until("the example serves", async || example.log().contains("scripted model")).await;

@@ -9,7 +9,7 @@ fn file(name: &str) -> String {
 }
 
 async fn with_example(names: &[&str]) -> (Company, Process) {
-    let (acme, port, mut example) = (Company::new().await, free_port().to_string(), Command::new(REMIT));
+    let (acme, port, mut example) = (Company::new().await, free_port().to_string(), Command::new(&*REMIT));
     example.args(["example", "--port", &port]);
     let example = Process::of(example);
     until("the example serves", async || example.log().contains("scripted model")).await;

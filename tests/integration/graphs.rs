@@ -31,7 +31,10 @@ async fn the_react_loop_as_a_graph_makes_the_same_calls_as_react() {
             json!([prompt["tools"], prompt["messages"].as_array().unwrap().iter().map(message).collect::<Value>()])
         };
         let prompts: Value = acme.prompts().iter().map(without_ids).collect();
-        made.push(json!([first["output"], second["output"], prompts, acme.arguments("lookup"), acme.arguments("pay")]));
+        // The first two are made at once, and arrive in either order.
+        let mut lookups = Vec::from_iter(acme.calls("lookup").into_iter().map(|seen| seen.body));
+        lookups[..2].sort_by_key(Value::to_string);
+        made.push(json!([first["output"], second["output"], prompts, lookups, acme.arguments("pay")]));
     }
     assert_eq!(made[0], made[1]);
     assert_eq!((made[0][2].as_array().unwrap().len(), &made[0][4]), (6, &json!([{"amount": 5}])));

@@ -12,7 +12,7 @@ async fn as_owner(stack: &Stack, action: &str, database: &str) -> Process {
     let url = changed(text(&stack.state()["database_url"]), |url| {
         _ = (url.set_username("remit_owner"), url.set_password(Some("known")), url.set_path(database));
     });
-    let mut command = Command::new(REMIT);
+    let mut command = Command::new(&*REMIT);
     command.arg(action).env("REMIT_DATABASE_URL", url).stdout(std::process::Stdio::null());
     Process::of(command)
 }
@@ -73,7 +73,7 @@ async fn an_index_whose_build_gave_way_is_built_again() {
 #[tokio::test]
 async fn recovery_refuses_running_services_and_a_role_that_would_see_every_tenant_at_once() {
     let stack = Stack::private(0, &[]);
-    let mut as_superuser = Command::new(REMIT);
+    let mut as_superuser = Command::new(&*REMIT);
     as_superuser.arg("recover").env("REMIT_DATABASE_URL", text(&stack.state()["database_url"]));
     for (mut process, cause) in [
         (Process::of(as_superuser), "must not be a superuser"),

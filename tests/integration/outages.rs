@@ -16,7 +16,7 @@ async fn records_that_nats_loses_reach_the_log_exactly_once() {
     stack.bounce("nats", Signal::KILL).await;
 
     assert_eq!(acme.audited(&run, "tool.result").await.len(), 5);
-    let log = acme.audit("").await;
+    let log = acme.logged("").await;
     assert_eq!(each(&log, "/index"), (0..log.len()).collect::<Value>());
     assert_eq!(log.iter().map(|event| text(&event["id"])).collect::<BTreeSet<_>>().len(), log.len());
 }

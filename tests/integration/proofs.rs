@@ -88,7 +88,7 @@ async fn a_bundle_for_a_period_has_all_that_was_logged_in_it_and_one_neighbour_o
         times.push(in_seconds(0));
         acme.alice.ask("call lookup").await;
     }
-    let (outsider, log) = (Outsider::of(&acme).await, acme.audit("").await);
+    let (outsider, log) = (Outsider::of(&acme).await, acme.logged("").await);
     let inside: Vec<u64> = (0..)
         .zip(&log)
         .filter(|(_, event)| (&*times[0]..&*times[1]).contains(&text(&event["logged_at"])))
@@ -231,7 +231,7 @@ async fn a_key_is_rotated_through_a_time_in_which_both_sign_and_a_lost_one_leave
     stack.signal("audit", Signal::STOP);
     stack.signal("nats", Signal::KILL);
     let serve = async |keys: &str, options: &[&str], says: &str| {
-        let mut command = std::process::Command::new(REMIT);
+        let mut command = std::process::Command::new(&*REMIT);
         command.args(["audit", "serve"]).args(options).envs(stack.settings("audit")).env("REMIT_AUDIT_KEYS", keys);
         let service = Process::of(command);
         until("the service has looked at the logs", async || service.log().contains(says)).await;

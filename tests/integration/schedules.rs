@@ -89,6 +89,17 @@ async fn h1_each_fires_once_with_three_workers_and_an_outage_brings_no_burst() {
 }
 
 #[tokio::test]
+async fn a_repeated_request_for_a_timer_that_has_fired_says_so_and_sets_no_other() {
+    let acme = Company::new().await;
+    let session = acme.alice.session().await;
+    let (path, timer) = (format!("/v1/sessions/{session}/schedules"), json!({"message": "Look.", "in_seconds": 1}));
+    let first = acme.alice.post_once(&path, "once", timer.clone()).await.ok();
+    of_kind(&acme, &session, "run_ended", 1).await;
+    assert_has(acme.alice.post_once(&path, "once", timer).await.refused(410, "schedule_ended"), text(&first["id"]));
+    assert_eq!(listed(&acme.alice, &session).await.len(), 0);
+}
+
+#[tokio::test]
 async fn an_agent_sets_a_timer_and_a_repeated_notification_is_dropped() {
     let acme = Company::new()
         .await

@@ -29,7 +29,7 @@ async fn every_table_forces_row_level_security_by_tenant() {
     let database = &mut Stack::shared().superuser().await;
     let secured = "SELECT oid::regclass::text FROM pg_class c WHERE relrowsecurity AND relforcerowsecurity AND EXISTS (
         SELECT FROM pg_policy WHERE polrelid = c.oid AND polcmd = '*' AND pg_get_expr(polqual, polrelid)
-            IN ('(tenant_id = current_tenant())', '(tenant_id = ( SELECT current_tenant() AS current_tenant))'))";
+            = '(tenant_id = ( SELECT current_tenant() AS current_tenant))')";
     let all = tables(database).await;
     assert!(all.contains(&"entries".into()) && all.contains(&"audit.records".into()));
     assert_eq!(list(database, secured).await, all);
@@ -191,19 +191,29 @@ async fn an_entry_has_its_label_and_origins_and_its_content_is_stored_apart() {
 }
 
 #[tokio::test]
-async fn a_log_that_has_grown_since_the_last_analyze_is_still_read_by_its_keys() {
+async fn a_tenant_that_has_grown_since_the_last_analyze_is_still_read_by_its_keys() {
     let stack = Stack::private(0, &[]);
     let fill = "ALTER TABLE audit.records SET (autovacuum_enabled = off);
         INSERT INTO audit.records SELECT md5('old')::uuid, n, gen_random_uuid(), now() + n / 200 * interval '1s', '', repeat('x', 250)::bytea
             FROM generate_series(0, 30000) n;
         ANALYZE audit.records;
         INSERT INTO audit.records SELECT md5('new')::uuid, n, gen_random_uuid(), now() + n / 2000 * interval '1s', '', repeat('x', 250)::bytea
-            FROM generate_series(0, 60000) n";
+            FROM generate_series(0, 60000) n;
+        ALTER TABLE runs SET (autovacuum_enabled = off);
+        INSERT INTO runs (tenant_id, id, session_id, actor, sources, created_at, ended_seq)
+            SELECT md5('old')::uuid, gen_random_uuid(), md5((n / 50)::text)::uuid, gen_random_uuid(), '{x}', now(), 1 FROM generate_series(0, 10000) n;
+        ANALYZE runs;
+        INSERT INTO runs (tenant_id, id, session_id, actor, sources, created_at, ended_seq)
+            SELECT md5('new')::uuid, gen_random_uuid(), md5((n / 50)::text)::uuid, gen_random_uuid(), '{x}', now(), 1 FROM generate_series(0, 20000) n";
     sqlx::raw_sql(fill).execute(&mut stack.superuser().await).await.unwrap();
-    let database = &mut stack.database_of("audit").await;
-    list(database, "SELECT set_config('remit.tenant', md5('new'), false)").await;
-    for key in ["index = 59000", "id = md5('any')::uuid"] {
-        let plan = list(database, &format!("EXPLAIN SELECT record FROM audit.records WHERE {key}")).await.concat();
+    for (service, table, key) in [
+        ("audit", "audit.records", "index = 59000"),
+        ("audit", "audit.records", "id = md5('any')::uuid"),
+        ("worker", "runs", "id = md5('any')::uuid"),
+    ] {
+        let database = &mut stack.database_of(service).await;
+        list(database, "SELECT set_config('remit.tenant', md5('new'), false)").await;
+        let plan = list(database, &format!("EXPLAIN SELECT * FROM {table} WHERE {key}")).await.concat();
         assert!(plan.contains("Index Cond") && !plan.contains("Filter"), "{plan}");
     }
 }

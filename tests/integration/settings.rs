@@ -21,7 +21,7 @@ pub fn production(stack: &Stack, service: &str, changes: &[(&str, &str)]) -> BTr
 }
 
 fn start(service: &str, settings: &BTreeMap<String, String>) -> Process {
-    let mut command = Command::new(REMIT);
+    let mut command = Command::new(&*REMIT);
     command.arg(service).envs(settings);
     Process::of(command)
 }
@@ -119,7 +119,7 @@ async fn copies_that_nats_cannot_keep_stop_the_audit_service() {
 #[test]
 fn help_shows_no_secret_that_was_given_in_place_of_its_file() {
     let files = ["REMIT_VAULT_KEY_FILE", "REMIT_NATS_CREDS_FILE", "REMIT_NATS_KEY_FILE"].map(|name| (name, "hunter2"));
-    let help = Command::new(REMIT).args(["worker", "--help"]).envs(files).output().unwrap().stdout;
+    let help = Command::new(&*REMIT).args(["worker", "--help"]).envs(files).output().unwrap().stdout;
     assert_has(String::from_utf8_lossy(&help), "REMIT_VAULT_KEY_FILE");
     assert_lacks(String::from_utf8_lossy(&help), "hunter2");
 }
@@ -208,7 +208,7 @@ async fn forward((from, to): (u16, u16)) {
 #[test]
 fn the_manual_lists_every_setting_and_shells_complete_every_command() {
     let printed =
-        |arguments: &[&str]| String::from_utf8(Command::new(REMIT).args(arguments).output().unwrap().stdout).unwrap();
+        |arguments: &[&str]| String::from_utf8(Command::new(&*REMIT).args(arguments).output().unwrap().stdout).unwrap();
     let help = [&["api", "--help"][..], &["worker", "--help"], &["audit", "serve", "--help"]].map(printed).concat();
     let names: Vec<&str> = help.split("[env: ").skip(1).filter_map(|rest| rest.split(['=', ']']).next()).collect();
     assert!(names.len() > 60);

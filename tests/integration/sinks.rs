@@ -74,7 +74,7 @@ async fn a_witness_is_given_each_checkpoint_with_its_proof_and_one_that_has_seen
         acme.admin.delete("/v1/audit/sinks/witness").await;
         acme.admin.put("/v1/audit/sinks/witness", spec.clone()).await.ok();
         acme.alice.ask("call lookup").await;
-        let size = acme.audit("").await.len() as u64;
+        let size = acme.logged("").await.len() as u64;
         until("the witness has caught up", async || sink(&acme).await["cursor"].as_u64() >= Some(size)).await;
         assert_has(text(&sink(&acme).await["cosigned"]), "=\n\u{2014} witness.example ");
     }

@@ -59,7 +59,7 @@ async fn a_never_tool_that_does_not_answer_is_called_once_and_reported_unknown()
     let acme = Company::new().await;
     acme.apply(json!({"tools": [acme.tool("charge", json!({"effect": "write", "timeout_seconds": 1}))]})).await;
     let silent = Answer::text(200, "late").after(Step::Await(Latch::default()));
-    for (before, answer) in [silent, dropped(), Answer::text(504, "")].into_iter().enumerate() {
+    for (before, answer) in [silent, dropped(), Answer::text(504, ""), Answer::text(524, "")].into_iter().enumerate() {
         acme.outside.tool("charge", move |_| answer.clone());
         let result = result_of(&acme, "call charge").await;
         assert_eq!((&result["outcome"], acme.calls("charge").len()), (&json!("unknown"), before + 1));

@@ -21,7 +21,7 @@ async fn answers(alice: &Client, session: &str, count: usize) -> Vec<Value> {
 #[tokio::test]
 async fn the_travel_assistant_books_remembers_watches_and_files() {
     let (stack, port, out) = (Stack::private(2, SHORT_LEASE), free_port().to_string(), tempfile::tempdir().unwrap());
-    let (acme, mut example) = (Company::on(&stack).await, Command::new(REMIT));
+    let (acme, mut example) = (Company::on(&stack).await, Command::new(&*REMIT));
     example.args(["example", "--port", &port]);
     let (example, alice) = (Process::of(example), &acme.alice);
     until("the example serves", async || example.log().contains("scripted model")).await;

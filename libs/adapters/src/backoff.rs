@@ -10,13 +10,15 @@ pub(crate) fn after(attempt: u32) -> Duration {
     full.mul_f64(rand::random_range(0.75..=1.0))
 }
 
-/// The pause that a server asks for: `retry-after-ms`, else `retry-after` as seconds or a date.
+/// The pause that a server asks for: `retry-after-ms`, else `retry-after` as seconds or a date. Zero asks for
+/// nothing, or all of a call's attempts would be spent at once.
 pub(crate) fn asked_for(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
     let header = |name| headers.get(name)?.to_str().ok().map(str::trim);
     let span = |text: &str, unit: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok();
     let until = |text| httpdate::parse_http_date(text).ok()?.duration_since(now).ok();
     let in_millis = header("retry-after-ms").and_then(|text| span(text, 0.001));
-    in_millis.or_else(|| header("retry-after").and_then(|text| span(text, 1.0).or_else(|| until(text))))
+    let asked = in_millis.or_else(|| header("retry-after").and_then(|text| span(text, 1.0).or_else(|| until(text))));
+    asked.filter(|pause| !pause.is_zero())
 }
 
 #[cfg(test)]
@@ -32,6 +34,7 @@ mod tests {
         assert_eq!(asked(&[("retry-after", "7"), ("retry-after-ms", "250")]), Some(250));
         assert_eq!(asked(&[("retry-after", "1.5")]), Some(1500));
         assert_eq!(asked(&[("retry-after", "Thu, 01 Jan 1970 00:00:30 GMT")]), Some(30_000));
+        assert_eq!(asked(&[("retry-after", "0")]), None);
         assert_eq!(asked(&[("retry-after", "-1")]), None);
         assert_eq!(asked(&[("retry-after", "NaN")]), None);
     }

@@ -25,7 +25,9 @@ const LOGGED_BEFORE: &str = "remit.audit.logged_before";
 const BATCH_BYTES: usize = 512 * 1024;
 /// Records are gathered for this long, so that the log and the outbox each commit once for many.
 const LINGER: Duration = Duration::from_millis(20);
-/// Under steady work, a process sends no more often than this, unless it has a thousand records.
+/// After a batch, the next is held back by this for each of its records, and by no more than `PERIOD`. So a busy
+/// process sends few and large ones, and the records of quiet ones reach the log promptly and nearly in order.
+const PAUSE: Duration = Duration::from_millis(2);
 const PERIOD: Duration = Duration::from_millis(200);
 
 /// Records from the stream. Unless it is acknowledged, it is delivered again.
@@ -59,7 +61,6 @@ impl Bus {
                 if queue.len() < 1000 {
                     tokio::time::sleep_until(due.max(Instant::now() + LINGER)).await;
                 }
-                due = Instant::now() + PERIOD;
                 let (mut bytes, mut records) = (first.len(), vec![first]);
                 while bytes < BATCH_BYTES
                     && let Ok(SealedRecord(next)) = queue.try_recv()
@@ -67,6 +68,7 @@ impl Bus {
                     bytes += next.len();
                     records.push(next);
                 }
+                due = Instant::now() + PERIOD.min(LINGER + PAUSE * records.len().try_into().unwrap_or(u32::MAX));
                 let batch = proto::AuditBatch { records }.encode_to_vec();
                 if let Err(error) = async { jetstream.publish(RECORDS, batch.into()).await?.await }.await {
                     tracing::warn!(%error, "audit records were not sent, and stay in the outbox");

@@ -10,8 +10,8 @@ use url::Url;
 use utoipa::ToSchema;
 
 use crate::{
-    AgentSpec, BudgetSpec, HookSpec, Invalid, ListedTool, Manifest, McpServerSpec, ModelSpec, PolicySpec, ServerName,
-    ThingKind, ToolSpec, Version, limits,
+    AgentName, AgentSpec, BudgetSpec, HookSpec, Invalid, ListedTool, Manifest, McpServerSpec, ModelSpec, PolicySpec,
+    ServerName, ThingKind, ToolSpec, Version, limits,
 };
 
 /// Something that has a name and versions.
@@ -99,6 +99,28 @@ impl Definitions {
             }));
         }
         tools
+    }
+
+    /// A current one, or else the built-in assistant.
+    pub fn agent(&self, name: &AgentName) -> Option<AgentSpec> {
+        let own = self.agents.iter().find(|agent| agent.spec.name == *name).map(|agent| agent.spec.clone());
+        own.or_else(|| self.assistant().filter(|assistant| assistant.name == *name))
+    }
+
+    /// The current ones and the built-in assistant, in order of name.
+    pub fn all_agents(&self) -> Vec<AgentSpec> {
+        let mut agents = Vec::from_iter(self.agents.iter().map(|agent| agent.spec.clone()).chain(self.assistant()));
+        agents.sort_by(|one, other| one.name.cmp(&other.name));
+        // The sort is stable, so a tenant's own agent of that name stays.
+        agents.dedup_by(|later, earlier| later.name == earlier.name);
+        agents
+    }
+
+    /// The built-in one. A tenant's own tool may have taken the name of one of its tools, and no admin has given it that.
+    pub fn assistant(&self) -> Option<AgentSpec> {
+        let mut assistant = AgentSpec::assistant(self.models.iter().map(|model| &model.spec))?;
+        assistant.tools.retain(|name| self.tools.iter().all(|own| own.spec.name != *name));
+        Some(assistant)
     }
 
     /// Its own, its MCP servers', and the built-in ones.

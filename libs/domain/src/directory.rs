@@ -243,6 +243,19 @@ impl Rights {
         }
     }
 
+    /// An approver may do whatever a member may.
+    pub fn may_write(&self, scope: &Scope) -> bool {
+        self.may_approve(scope) || matches!(scope, Scope::Named(name) if self.holds(Role::Member, name))
+    }
+
+    /// For a named scope, only a person does.
+    pub fn may_approve(&self, scope: &Scope) -> bool {
+        match scope {
+            Scope::Named(name) => self.holds(Role::Approver, name) && self.is_person(),
+            Scope::Personal(owner) => *owner == self.id(),
+        }
+    }
+
     pub fn is_in(&self, party: &Party) -> bool {
         match party {
             Party::Principal(id) => *id == self.id(),

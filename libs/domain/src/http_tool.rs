@@ -123,6 +123,12 @@ pub fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
+/// Whether a gateway that answers with this status has passed the request on, and has had no answer that it could use.
+/// 520 and 524 are Cloudflare's, which stands before many providers.
+pub fn is_unanswered(status: u16) -> bool {
+    matches!(status, 502 | 504 | 520 | 524)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

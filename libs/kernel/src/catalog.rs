@@ -46,6 +46,7 @@ impl Catalog {
         // A rule may count the calls of a tool that is held.
         let (tools, with_held) = (definitions.all_tools(), definitions.mcp_tools(true));
         let ruled = || tools.iter().filter(|tool| tool.spec.mcp.is_none()).chain(&with_held).map(|tool| &tool.spec);
+        let assistant = definitions.assistant();
         let Definitions { models, agents, policies, mut hooks, budgets, pinned_agents, .. } = definitions;
         let compile = |in_shadow| Policies::compile(ruled(), &policies, in_shadow);
         let shadow = policies.iter().any(|policy| policy.spec.shadow.is_some()).then(|| compile(true)).transpose()?;
@@ -66,9 +67,7 @@ impl Catalog {
             hooks: hooks.into_iter().map(Arc::new).collect(),
             budgets: budgets.into_iter().map(Arc::new).collect(),
         };
-        if let Some(mut assistant) = AgentSpec::assistant(catalog.models.values().map(|model| &**model)) {
-            // A tenant's own tool may have taken the name of a built-in one, and no admin has given it that.
-            assistant.tools.retain(|name| catalog.tool(name).is_some_and(|tool| tool.spec.built_in().is_some()));
+        if let Some(assistant) = assistant {
             catalog.current_agents.entry(assistant.name.clone()).or_insert(0);
             catalog.agents.insert((assistant.name.clone(), 0), Arc::new(assistant));
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use remit_domain::{
-    AccessEpoch, Allowance, AuditEvent, Baggage, Charge, Entry, Label, RunId, RunStatus, Timestamp, Usage,
+    AccessEpoch, Allowance, AuditEvent, Baggage, Charge, Entry, Event, Label, RunId, RunStatus, Timestamp, Usage,
 };
 
 use crate::{Act, Permit, Snapshot};
@@ -61,6 +61,28 @@ impl Turn {
 
     pub fn then(&self) -> Option<&Then> {
         self.gated.as_ref().map(|(_, then)| then)
+    }
+
+    pub fn gives_back_lease(&self) -> bool {
+        matches!(self.then(), Some(Then::Wait(..) | Then::Rest))
+    }
+
+    pub fn ends_run(&self) -> bool {
+        self.records.iter().any(|record| matches!(record.entry.event, Event::RunEnded { .. }))
+    }
+
+    /// Whether whoever waits for a run to end, or to wait for someone, should look.
+    pub fn settles_run(&self) -> bool {
+        let is_asking = matches!(self.then(), Some(Then::Work(at)) if at.status == RunStatus::Waiting);
+        self.gives_back_lease() || self.ends_run() || is_asking
+    }
+
+    /// Whether its commit may leave mail for a sub-agent, or for a sub-agent's parent.
+    pub fn mails_subagents(&self) -> bool {
+        self.records.iter().any(|record| match &record.entry.event {
+            Event::ToolResult { tool: Some(tool), outlay: None, .. } => tool.spawns(),
+            event => event.subagent().is_some(),
+        })
     }
 
     /// The budgets that the turn's model call must fit in, once its charges are made. If it does not, nothing commits.

@@ -17,6 +17,8 @@ pub async fn in_child(file: &[u8], format: DocumentFormat) -> anyhow::Result<Str
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);
     command.args(["extract", format.as_str()]).env_clear().kill_on_drop(true);
+    // The allocator would reserve a gigabyte at a time, which counts against the limit though it is not used.
+    command.env("MIMALLOC_ARENA_RESERVE", "32MiB");
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let mut stdin = child.stdin.take().context("its parser has no input")?;
     let parse = async {

@@ -8,6 +8,7 @@ use crate::{
     Condition, Policies, Terms,
     context::{Case, Fault},
     rules::Layer,
+    terms::annotation,
 };
 
 /// A tool call whose arguments fit the tool's schema.
@@ -87,11 +88,11 @@ impl Policies {
     }
 
     fn ruling(&self, says: Says, deciding: Vec<&Policy>) -> Ruling {
-        let lifts = |rule: &&Policy| rule.effect() == Effect::Permit && rule.annotation("lifts") == Some("untrusted");
+        let lifts = |rule: &&Policy| rule.effect() == Effect::Permit && annotation(rule, "lifts") == Some("untrusted");
         let describe = |rule: &&Policy| {
             let name: &str = rule.id().as_ref();
             let version = name.split_once('#').and_then(|(policy, _)| self.versions.get(policy).copied());
-            Rule { name: name.into(), version, reason: rule.annotation("reason").map(Into::into) }
+            Rule { name: name.into(), version, reason: annotation(rule, "reason").map(Into::into) }
         };
         let mut rules: Vec<Rule> = deciding.iter().map(describe).collect();
         rules.sort_by(|one, other| one.name.cmp(&other.name));

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     attributes::{Attributes, nodes, path_of},
     command::CLASSES,
-    terms,
+    terms::{self, annotation},
 };
 
 const CONTEXT: [&str; 12] = [
@@ -60,7 +60,7 @@ pub(crate) fn check(
         return stands_for_many(uid.to_string());
     }
     let known_scope = |name: &str| names.scope(name, name);
-    rule.annotation("approvers").map_or(Ok(()), known_scope)?;
+    annotation(rule, "approvers").map_or(Ok(()), known_scope)?;
     for uid in rule.entity_literals() {
         let (kind, name) = (uid.type_name().basename(), uid.id().unescaped());
         if let Some(bare) = name.strip_prefix(&format!("{}:", kind.to_lowercase())) {

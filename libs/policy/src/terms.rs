@@ -23,15 +23,20 @@ impl Terms {
     pub(crate) fn of(rules: &[&Policy]) -> Result<Self, String> {
         let mut terms = Self::default();
         for rule in rules {
-            if let Some(scope) = rule.annotation("approvers") {
+            if let Some(scope) = annotation(rule, "approvers") {
                 let most = terms.approvers.entry(scope.parse().map_err(|error| format!("{error}"))?).or_default();
-                *most = rule.annotation("quorum").map_or(Ok(1), quorum)?.max(*most);
+                *most = annotation(rule, "quorum").map_or(Ok(1), quorum)?.max(*most);
             }
-            terms.expires = terms.expires.into_iter().chain(rule.annotation("expires").map(span).transpose()?).min();
-            terms.each_time |= rule.annotation("standing").is_some();
+            terms.expires = terms.expires.into_iter().chain(annotation(rule, "expires").map(span).transpose()?).min();
+            terms.each_time |= annotation(rule, "standing").is_some();
         }
         Ok(terms)
     }
+}
+
+/// Cedar's own `annotation` runs its parser on the key at each call, which costs more than the ruling.
+pub(crate) fn annotation<'a>(rule: &'a Policy, key: &str) -> Option<&'a str> {
+    rule.annotations().find(|(name, _)| *name == key).map(|(_, value)| value)
 }
 
 /// The annotation at fault, and why.
@@ -45,7 +50,7 @@ pub(crate) fn check<'a>(rule: &'a Policy, attributes: &Attributes) -> Result<(),
                 Err("this `permit` allows the call with no approval; add `when { context.approved }`".into())
             }
             "standing" if value != "never" => Err(r#"write `@standing("never")`, or leave it out"#.into()),
-            "quorum" if rule.annotation("approvers").is_none() => Err("`@quorum` needs `@approvers`".into()),
+            "quorum" if annotation(rule, "approvers").is_none() => Err("`@quorum` needs `@approvers`".into()),
             "quorum" => quorum(value).map(drop),
             "expires" => span(value).map(drop),
             "reason" if value.len() > limits::COMMENT_BYTES => {

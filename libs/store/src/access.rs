@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use remit_domain::{AccessEpoch, Controls, CredentialName, TenantId};
+use remit_domain::{AccessEpoch, Controls, CredentialName, Definitions, TenantId};
 use remit_kernel::{Catalog, Overrides};
 use remit_platform::postgres::Mode;
 
@@ -111,6 +111,16 @@ impl TenantTx {
         let is_fresh = versions.directory_version == access.versions.directory_version;
         let people = if is_fresh { access.people.clone() } else { Arc::new(self.people().await?) };
         Ok(Access::new(access.tenant, versions, people))
+    }
+
+    /// At least as new as `access`, and from memory unless they have changed. A transaction that has changed them
+    /// itself reads its own, which no other may be given.
+    pub async fn defined(&mut self, access: &Access) -> Result<Arc<Definitions>> {
+        if self.changed.catalog {
+            return self.definitions().await.map(Arc::new);
+        }
+        let (store, version) = (self.store.clone(), access.versions.catalog_version);
+        store.0.definitions.get(access.tenant, version, async || Ok((version, self.definitions().await?))).await
     }
 
     pub async fn versions(&mut self) -> Result<Versions> {

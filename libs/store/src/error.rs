@@ -1,7 +1,5 @@
 //! Errors, named for what the caller does next.
 
-use std::time::{Duration, Instant};
-
 use remit_platform::postgres::is_transient;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -42,18 +40,3 @@ broken_by!(
     std::io::Error,
     &'static str
 );
-
-/// Tries again while Postgres is away, for up to five minutes. It is for a worker that has results in hand.
-pub async fn patiently<T, F: Future<Output = Result<T>>>(mut attempt: impl FnMut() -> F) -> Result<T> {
-    let (started, mut pause) = (Instant::now(), Duration::from_millis(20));
-    loop {
-        match attempt().await {
-            Err(error @ Error::Unavailable(_)) if started.elapsed() < Duration::from_secs(300) => {
-                tracing::warn!("{error}; trying again");
-                tokio::time::sleep(pause).await;
-                pause = (pause * 2).min(Duration::from_secs(1));
-            }
-            outcome => return outcome,
-        }
-    }
-}

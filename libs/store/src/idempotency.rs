@@ -30,7 +30,7 @@ impl IdempotencyKey {
 }
 
 #[derive(Debug)]
-pub enum Seen {
+pub enum KeyUse {
     Never,
     /// With what [`TenantTx::remember`] was given.
     Before(String),
@@ -39,7 +39,7 @@ pub enum Seen {
 
 impl TenantTx {
     /// A second request with the same key waits here until the first has committed or failed.
-    pub async fn claim_key(&mut self, key: &IdempotencyKey) -> Result<Seen> {
+    pub async fn claim_key(&mut self, key: &IdempotencyKey) -> Result<KeyUse> {
         let claim = sqlx::query(
             "INSERT INTO idempotency_keys AS old (principal, key, fingerprint, expires_at)
              VALUES ($1, $2, $3, now() + make_interval(hours => $4))
@@ -51,7 +51,7 @@ impl TenantTx {
         .bind(&key.fingerprint)
         .bind(limits::IDEMPOTENCY_HOURS.cast_signed());
         if claim.execute(self.connection()).await?.rows_affected() == 1 {
-            return Ok(Seen::Never);
+            return Ok(KeyUse::Never);
         }
         let (fingerprint, outcome): (Vec<u8>, Option<String>) =
             sqlx::query_as("SELECT fingerprint, outcome FROM idempotency_keys WHERE principal = $1 AND key = $2")
@@ -60,9 +60,9 @@ impl TenantTx {
                 .fetch_one(self.connection())
                 .await?;
         Ok(if fingerprint == key.fingerprint {
-            Seen::Before(outcome.unwrap_or_default())
+            KeyUse::Before(outcome.unwrap_or_default())
         } else {
-            Seen::WithAnotherRequest
+            KeyUse::WithAnotherRequest
         })
     }
 

@@ -25,6 +25,7 @@ mod memories;
 mod migrate;
 mod notices;
 mod outbox;
+mod patience;
 mod provenance;
 mod questions;
 mod recovery;
@@ -61,11 +62,11 @@ pub use crate::{
     delegation::Delegator,
     documents::{TooManyWords, Upload},
     errands::Errand,
-    error::{Error, Result, patiently},
+    error::{Error, Result},
     events::{EventSource, Incoming},
     files::StoredFile,
     grants::{GrantFilter, GrantRow},
-    idempotency::{IdempotencyKey, Seen},
+    idempotency::{IdempotencyKey, KeyUse},
     identity::*,
     inbox::Delivery,
     inquiries::{Inquiry, InquiryKind, InquiryState},
@@ -73,6 +74,7 @@ pub use crate::{
     memories::{MemoryQuery, Sight},
     migrate::migrate,
     notices::{Notice, NoticeOutcome},
+    patience::{patiently, unless_silent},
     questions::QuestionCard,
     reseal::Resealed,
     runs::{RunRow, SessionFull},
@@ -100,6 +102,7 @@ struct Inner {
     lines: journal::Lines,
     queues: RwLock<HashMap<remit_domain::TenantId, backlog::Queue>>,
     people: cache::Cache<People>,
+    definitions: cache::Cache<remit_domain::Definitions>,
     toolkits: cache::Cache<Toolkit>,
     overrides: cache::Cache<remit_kernel::Overrides>,
     catalogs: cache::Cache<remit_kernel::Catalog>,
@@ -115,6 +118,7 @@ impl Store {
             lines: journal::Lines::default(),
             queues: RwLock::default(),
             people: cache::Cache::new(),
+            definitions: cache::Cache::new(),
             toolkits: cache::Cache::new(),
             overrides: cache::Cache::new(),
             catalogs: cache::Cache::new(),

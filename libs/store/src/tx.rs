@@ -15,7 +15,7 @@ use crate::{Error, Result, Store, backlog::Queue, epoch::Changed, journal::salte
 /// Row-level security adds the tenant to every query, and a column default adds it to every insert. Dropping the
 /// transaction rolls it back.
 pub struct TenantTx {
-    store: Store,
+    pub(crate) store: Store,
     pub(crate) tenant: TenantId,
     tx: Transaction,
     records: Vec<(Uuid, SealedRecord)>,

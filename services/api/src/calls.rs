@@ -84,7 +84,7 @@ pub(crate) async fn supply_result(
             api.deliver(delivery);
         }
     }
-    Ok(HttpResponse::Ok().json(runs::find_and_wait(&api, &caller, id, deadline).await?))
+    Ok(HttpResponse::Ok().json(runs::find_and_wait(api, caller, id, deadline).await?))
 }
 
 /// The person and the app must both be those that started the run: a result counts as the tool's own word.

@@ -17,7 +17,7 @@ use crate::{
 pub type ConsoleFiles = &'static [(&'static str, &'static [u8])];
 
 /// Only the console's own files load, no text can become markup, and `connect-src` is completed for each tenant.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; base-uri 'none'; \
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; base-uri 'none'; \
     form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'; connect-src 'self'";
 
 const NOT_BUILT: &str = r#"<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -47,17 +47,18 @@ async fn page(api: Data<Api>, request: HttpRequest) -> Result<HttpResponse> {
         .body(find(&api, "index.html").unwrap_or(NOT_BUILT.as_bytes())))
 }
 
-/// Each has a hash of its content in its name.
+/// Each but the list of licences has a hash of its content in its name.
 async fn asset(api: Data<Api>, request: HttpRequest) -> Result<HttpResponse> {
     let path = request.path().trim_start_matches('/');
     let plain =
         find(&api, path).ok_or_else(|| Problem::not_found("The console has no such file. Load its page again."))?;
     let accepted = request.get_header::<AcceptEncoding>();
     let chosen = accepted.and_then(|accepted| accepted.negotiate([Encoding::gzip(), Encoding::identity()].iter()));
+    let keep = if path == "assets/licenses.txt" { "no-cache" } else { "public, max-age=31536000, immutable" };
     let mut response = HttpResponse::Ok();
     response
         .content_type(mime_guess::from_path(path).first_or_octet_stream())
-        .insert_header((header::CACHE_CONTROL, "public, max-age=31536000, immutable"))
+        .insert_header((header::CACHE_CONTROL, keep))
         .insert_header((header::VARY, "Accept-Encoding"));
     Ok(match find(&api, &format!("{path}.gz")).filter(|_| chosen == Some(Encoding::gzip())) {
         Some(packed) => response.insert_header(header::ContentEncoding::Gzip).body(packed),

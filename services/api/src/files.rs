@@ -72,9 +72,7 @@ pub(crate) async fn upload_file(
     {
         Attempt::First(memo) => memo,
         Attempt::Repeat(id) => {
-            return Ok(
-                HttpResponse::Created().json(open(&mut tx, &caller, id.parse().map_err(Problem::internal)?).await?)
-            );
+            return Ok(HttpResponse::Created().json(open(&mut tx, &caller, id).await?));
         }
     };
     if tx.loose_files(caller.rights.id()).await? >= limits::LOOSE_FILES as i64 {
@@ -195,8 +193,9 @@ struct Uses {
 
 impl Uses {
     async fn of(tx: &mut TenantTx, caller: &Caller, session: &Session) -> Result<Self> {
-        let Some(agent) = tx.agents(Some(&session.agent)).await?.pop() else { return Ok(Self::default()) };
-        let (definitions, model) = (tx.definitions().await?, session.details.model.as_ref().unwrap_or(&agent.model));
+        let definitions = tx.defined(&caller.access).await?;
+        let Some(agent) = definitions.agent(&session.agent) else { return Ok(Self::default()) };
+        let model = session.details.model.as_ref().unwrap_or(&agent.model);
         let is_listed = |tool: &ToolSpec| agent.all_tools().into_iter().any(|name| name.covers(&tool.name));
         let has_guest = caller.directory().settings(&session.scope).engine_of(&agent).has_guest();
         Ok(Self {

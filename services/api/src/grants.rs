@@ -113,7 +113,7 @@ pub(crate) async fn create_grant(
     let memo = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
         Attempt::First(memo) => memo,
         Attempt::Repeat(id) => {
-            let first = open(&mut tx, &caller, id.parse().map_err(Problem::internal)?).await?;
+            let first = open(&mut tx, &caller, id).await?;
             return Ok(HttpResponse::Created().json(GrantView::new(first, &caller)));
         }
     };
@@ -194,11 +194,12 @@ impl CreateGrant {
         };
         let when =
             note("when", Some(&self.when))?.ok_or_else(|| refuse("when", "expected a Cedar condition"))?.to_owned();
-        let agent = tx.agents(Some(&self.agent)).await?.pop();
+        let defined = tx.defined(&caller.access).await?;
+        let agent = defined.agent(&self.agent);
         let agent = agent.filter(|agent| approver != Approver::Requester || caller.may_use_agent_of(&agent.scope));
         let agent =
             agent.ok_or_else(|| refuse("agent", format!("there is no agent `{}` that you may use", self.agent)))?;
-        let mut tools = tx.definitions().await?.all_tools();
+        let mut tools = defined.all_tools();
         tools.retain(|tool| agent.tools.iter().any(|listed| listed.covers(&tool.spec.name)));
         let tool = tools.iter().find(|tool| tool.spec.name == self.tool);
         let version =

@@ -2,8 +2,8 @@
 
 use actix_web::{HttpResponse, web::Data};
 use remit_domain::{
-    About, Fact, Label, Memory, MemoryId, MemoryKind, Origins, Provenance, Role, SessionId, Source, Text, Timestamp,
-    Trust, limits,
+    About, Fact, Label, Memory, MemoryId, MemoryKind, Origins, Provenance, SessionId, Source, Text, Timestamp, Trust,
+    limits,
 };
 use remit_platform::clock;
 use remit_store::{MemoryQuery, TenantTx};
@@ -119,7 +119,7 @@ pub(crate) async fn create_memory(
     body: Json<NewMemory>,
 ) -> Result<HttpResponse> {
     let scope = caller.scope_named(body.value.scope.as_deref().unwrap_or("personal"))?;
-    if !caller.has_role(Role::Member, &scope) {
+    if !caller.rights.may_write(&scope) {
         return Err(Problem::forbidden(
             "A memory goes in your personal scope, or one where you have the role `member`.",
         ));
@@ -127,7 +127,7 @@ pub(crate) async fn create_memory(
     let (home, text) = (Source::Scope(scope), checked(&body.value.text)?);
     let mut tx = api.store.begin(caller.tenant()).await?;
     let memory = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
-        Attempt::Repeat(id) => latest(&mut tx, &caller, id.parse().map_err(Problem::internal)?).await?,
+        Attempt::Repeat(id) => latest(&mut tx, &caller, id).await?,
         Attempt::First(memo) => {
             let provenance =
                 Provenance { label: Label::new(home.clone(), Trust::Trusted), origins: Origins::default() };
@@ -173,11 +173,8 @@ pub(crate) async fn correct_memory(
     let (text, mut tx) = (checked(&body.value.text)?, api.store.begin(caller.tenant()).await?);
     tx.hold_off_erasure().await?;
     let old = changeable(&mut tx, &caller, id).await?;
-    if matches!(&old.fact.home, Source::Scope(home) if !caller.has_role(Role::Member, home) && !caller.has_role(Role::Admin, home))
-    {
-        return Err(Problem::forbidden(
-            "Writing in a scope takes the role `member` or `admin` there. You can delete the memory.",
-        ));
+    if matches!(&old.fact.home, Source::Scope(home) if !caller.rights.may_write(home)) {
+        return Err(Problem::forbidden("Writing in a scope takes the role `member` there. You can delete the memory."));
     }
     let fact = Fact { kind: body.value.kind.unwrap_or(old.fact.kind), text, ..old.fact };
     let memory = save(&mut tx, &caller, fact, old.provenance).await?;

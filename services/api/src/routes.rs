@@ -124,7 +124,7 @@ routes! {
         sessions::list_held_back,
         sessions::ask_aside,
         runs::create_run,
-        doors::run_once,
+        runs::run_once,
         runs::get_run,
         runs::cancel_run,
         replay::replay_run,

@@ -1,6 +1,6 @@
 //! A session's schedules. Workers fire them; events come in through `events.rs`.
 
-use actix_web::{HttpResponse, web::Data};
+use actix_web::{HttpResponse, http::StatusCode, web::Data};
 use remit_domain::{
     About, Action, Pause, Provenance, RunId, Schedule, ScheduleId, ScheduleRequest, Session, SessionId, Text,
     Timestamp, Trigger, limits,
@@ -101,7 +101,14 @@ pub(crate) async fn create_schedule(
     let mut tx = api.store.begin(caller.tenant()).await?;
     let session = caller.open_to_change(&mut tx, id).await?.session;
     let schedule = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
-        Attempt::Repeat(id) => open(&mut tx, &caller, id.parse().map_err(Problem::internal)?).await?.0,
+        Attempt::Repeat(id) => {
+            // A 404 would tell a client that repeats its request that nothing had been scheduled.
+            if tx.schedule(id).await?.is_none() {
+                let detail = format!("This request made the schedule {id}, which has since ended or been deleted.");
+                return Err(Problem::new(StatusCode::GONE, "schedule_ended", detail));
+            }
+            open(&mut tx, &caller, id).await?.0
+        }
         Attempt::First(memo) => {
             let id = add(&mut tx, &caller, &session, body.value).await?;
             let (schedule, _) = open(&mut tx, &caller, id).await?;

@@ -83,7 +83,7 @@ pub(crate) async fn set_stop(
         StopTarget::Model(name) => latest::<ModelSpec>(&mut tx, name.as_str()).await?.is_some(),
         StopTarget::Tool(name) => {
             BuiltIn::named(name.as_str()).is_some()
-                || tx.definitions().await?.mcp_tools(true).iter().any(|tool| name.covers(&tool.spec.name))
+                || tx.defined(&caller.access).await?.mcp_tools(true).iter().any(|tool| name.covers(&tool.spec.name))
                 || latest::<ToolSpec>(&mut tx, name.as_str()).await?.is_some()
         }
     };

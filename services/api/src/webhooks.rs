@@ -96,7 +96,7 @@ pub(crate) async fn create_webhook(
     let memo = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
         Attempt::First(memo) => memo,
         Attempt::Repeat(id) => {
-            let webhook = find(&mut tx, &caller, id.parse().map_err(Problem::internal)?, false).await?;
+            let webhook = find(&mut tx, &caller, id, false).await?;
             return Ok(HttpResponse::Created().json(WebhookView::new(webhook, None, &caller)));
         }
     };

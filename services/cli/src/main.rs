@@ -13,6 +13,10 @@ use remit_platform::on_signal;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 
+/// The system's allocator took a sixth of a worker's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Governed, durable agent runs for organizations.
 ///
 /// Client commands read REMIT_URL, and REMIT_TOKEN or the login that `remit login` has saved.

@@ -8,10 +8,10 @@ use std::{
 
 use anyhow::{Result, bail};
 use futures_util::FutureExt;
-use remit_domain::{AuditEvent, Event, RunStatus, Seq, TenantId};
-use remit_kernel::{Gate, Journal, Then, Turn};
+use remit_domain::{AuditEvent, Seq, TenantId};
+use remit_kernel::{Gate, Journal, Turn};
 use remit_platform::clock::now;
-use remit_store::{Commit, Lease, Toolkit, patiently};
+use remit_store::{Commit, Lease, Toolkit, patiently, unless_silent};
 use remit_wire::Live;
 use tokio::sync::watch;
 
@@ -20,7 +20,7 @@ use crate::{
     acts::{Acts, News},
     budget::BudgetWait,
     leases::Signals,
-    rules::{Rules, Standing},
+    rules::{Footing, Rules},
     spans,
 };
 
@@ -30,7 +30,9 @@ const GUEST_RECHECK: Duration = Duration::from_secs(5);
 
 pub(crate) async fn session(worker: Arc<Worker>, lease: Lease) {
     let session = lease.hold().session;
-    if let Err(error) = async { Box::pin(Driver::fold(worker.clone(), lease)).await?.drive().await }.await {
+    if let Err(error) =
+        async { Box::pin(unless_silent(Driver::fold(worker.clone(), lease))).await?.drive().await }.await
+    {
         worker.metrics.abandoned.inc();
         tracing::warn!(%session, "the session is left to another worker: {error:#}");
     }
@@ -95,14 +97,8 @@ impl Driver {
     }
 
     async fn commit_and_act(&mut self, turn: Turn) -> Result<After> {
-        let gives_back = matches!(turn.then(), Some(Then::Wait(..) | Then::Rest));
-        let ends_run = turn.records().iter().any(|record| matches!(record.entry.event, Event::RunEnded { .. }));
-        let settled =
-            gives_back || ends_run || matches!(turn.then(), Some(Then::Work(at)) if at.status == RunStatus::Waiting);
-        let mails_subagents = turn.records().iter().any(|record| match &record.entry.event {
-            Event::ToolResult { tool: Some(tool), outlay: None, .. } => tool.spawns(),
-            event => event.subagent().is_some(),
-        });
+        let (gives_back, ends_run) = (turn.gives_back_lease(), turn.ends_run());
+        let (settled, mails_subagents) = (turn.settles_run(), turn.mails_subagents());
         let asked_at = Instant::now();
         let tickets = match self.worker.store.commit(&mut self.lease, turn).await? {
             Commit::Done(tickets) => tickets,
@@ -154,14 +150,14 @@ impl Driver {
         events.inspect(observe).collect()
     }
 
-    async fn fold(worker: Arc<Worker>, mut lease: Lease) -> Result<Self> {
+    async fn fold(worker: Arc<Worker>, mut lease: Lease) -> remit_store::Result<Self> {
         let signals = worker.leases.keep(lease.hold());
         let mut tx = worker.store.begin(lease.hold().tenant).await?;
-        let mail = tx.mail(&lease).await?;
-        let standing = Standing::read(&mut tx, lease.hold()).await?;
-        let mut journal = tx.journal(standing.session.clone(), &mut lease).await?;
+        let (mail, head) = tx.mail(&lease).await?;
+        let footing = Footing::read(&mut tx, lease.hold()).await?;
+        let mut journal = tx.journal(footing.session.clone(), &mut lease, head).await?;
         drop(tx);
-        let Rules { gate, toolkit } = standing.rules(&worker.store).await?;
+        let Rules { gate, toolkit } = footing.rules(&worker.store).await?;
         mail.into_iter().for_each(|mail| journal.receive(mail, now()));
         let backlogged = worker.backlogged.subscribe();
         Ok(Self {
@@ -191,7 +187,8 @@ impl Driver {
     async fn catch_up(&mut self) -> Result<()> {
         self.commit_facts().await?;
         let (worker, lease) = (&*self.worker, &self.lease);
-        let mail = patiently(|| async { worker.store.begin(lease.hold().tenant).await?.mail(lease).await }).await?;
+        let (mail, _) =
+            patiently(|| async { worker.store.begin(lease.hold().tenant).await?.mail(lease).await }).await?;
         Rules { gate: self.gate, toolkit: self.toolkit } =
             patiently(|| Rules::read(&worker.store, lease.hold())).await?;
         self.record_finished()?;
@@ -211,7 +208,7 @@ impl Driver {
         }
         self.commit_facts().await?;
         drop(self.acts);
-        self.worker.store.hand_over(self.lease, needs_sandbox).await?;
+        unless_silent(self.worker.store.hand_over(self.lease, needs_sandbox)).await?;
         self.worker.bus.wake_any();
         Ok(())
     }

@@ -4,6 +4,7 @@
 
 mod acts;
 mod budget;
+mod claim;
 mod drive;
 mod errands;
 mod examine;
@@ -14,7 +15,6 @@ mod notices;
 mod relay;
 mod rules;
 mod sandbox;
-mod schedule;
 mod sinks;
 mod spans;
 mod timers;
@@ -138,7 +138,7 @@ async fn work(worker: &Arc<Worker>, records: &mpsc::Sender<SealedRecord>) -> any
     let Some(()) = worker.stop.run_until_cancelled(postgres).await.transpose()? else { return Ok(()) };
     tracing::info!(worker = %worker.id, "the worker has started");
     tokio::select! {
-        ended = schedule::run(worker) => ended,
+        ended = claim::run(worker) => ended,
         ended = leases::pass_on_mail(worker) => ended,
         ended = relay::take_receipts(worker) => ended,
         never = leases::keep_renewing(worker) => match never {},

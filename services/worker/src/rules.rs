@@ -12,7 +12,7 @@ pub(crate) struct Rules {
 }
 
 /// The part that is always read from Postgres. The rest is in memory, unless it has changed.
-pub(crate) struct Standing {
+pub(crate) struct Footing {
     tenant: TenantId,
     versions: Versions,
     pub(crate) session: Arc<Session>,
@@ -20,12 +20,12 @@ pub(crate) struct Standing {
 
 impl Rules {
     pub(crate) async fn read(store: &Store, hold: &Hold) -> Result<Self> {
-        let standing = Standing::read(&mut store.begin(hold.tenant).await?, hold).await?;
-        standing.rules(store).await
+        let footing = Footing::read(&mut store.begin(hold.tenant).await?, hold).await?;
+        footing.rules(store).await
     }
 }
 
-impl Standing {
+impl Footing {
     /// The epoch is read first, so everything read after it is at least as new.
     pub(crate) async fn read(tx: &mut TenantTx, hold: &Hold) -> Result<Self> {
         let versions = tx.versions().await?;

@@ -63,7 +63,7 @@ impl Cluster {
             url.set_port(Some(cutter.port)).unwrap();
             let nats = clients.map(|port| format!("nats://{service}:chaos@127.0.0.1:{port}")).join(",");
             for copy in 0..copies {
-                let (mut command, address) = (Command::new(REMIT), format!("127.0.0.1:{}", free_port()));
+                let (mut command, address) = (Command::new(&*REMIT), format!("127.0.0.1:{}", free_port()));
                 command.arg(service).envs(stack.settings(service)).envs([
                     ("REMIT_DATABASE_URL", url.as_str()),
                     ("REMIT_DATABASE_CONNECTIONS", "8"),

@@ -190,8 +190,8 @@ impl Load {
         }
         let timer = (job, json!({"message": plan.input, "in_seconds": 1}));
         match self.request(alice, Method::POST, &format!("{session}/schedules"), timer).await {
-            // A repeated request no longer finds a timer that has fired meanwhile.
-            (201 | 404, _) => {}
+            // A repeated request is told if the timer has fired meanwhile.
+            (201 | 410, _) => {}
             (status, body) => return Err(format!("setting its timer answered {status}: {body}")),
         }
         let mut polls = tokio::time::interval(Duration::from_millis(500));

@@ -10,7 +10,7 @@ use tokio::{
 use super::{Client, REMIT};
 
 pub fn command(client: &Client, arguments: &[&str]) -> Command {
-    let mut command = Command::new(REMIT);
+    let mut command = Command::new(&*REMIT);
     command.args(arguments).env("REMIT_URL", &client.url).env("REMIT_TOKEN", &client.token).kill_on_drop(true);
     // Whoever runs the tests may have a login of their own.
     command.env("XDG_CONFIG_HOME", env!("CARGO_TARGET_TMPDIR"));

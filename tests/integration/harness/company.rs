@@ -254,7 +254,14 @@ impl Company {
         .await;
     }
 
+    /// In the order of their actions. The log's own can differ, where the records are from different processes.
     pub async fn audit(&self, query: &str) -> Vec<Value> {
+        let mut events = self.logged(query).await;
+        events.sort_by_key(|event| text(&event["time"]).parse::<remit_domain::Timestamp>().unwrap());
+        events
+    }
+
+    pub async fn logged(&self, query: &str) -> Vec<Value> {
         self.audit_settled().await;
         self.person("aud").items(&format!("/v1/audit/events?{query}")).await
     }

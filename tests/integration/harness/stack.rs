@@ -17,7 +17,9 @@ use tempfile::NamedTempFile;
 
 use super::{Client, text, until};
 
-pub const REMIT: &str = env!("CARGO_BIN_EXE_remit");
+/// The binary under test: the one that `REMIT` names, or else this build's.
+pub static REMIT: LazyLock<String> =
+    LazyLock::new(|| std::env::var("REMIT").unwrap_or_else(|_| env!("CARGO_BIN_EXE_remit").into()));
 
 /// Runs `remit dev` until standard input closes, which it does however the tests end. Then it tidies up.
 const KEEPER: &str = r#"dir=$1; shift
@@ -41,7 +43,9 @@ impl Stack {
         let scratch = tempfile::Builder::new().prefix("remit-test-").tempdir().unwrap().keep();
         let mut keeper = Command::new("sh");
         keeper.args(["-c", &format!("exec 3<&0; {KEEPER}"), "keeper"]).arg(&scratch);
-        keeper.args([REMIT, "dev", "--port", "0", "--workers", &workers.to_string()]).envs(settings.iter().copied());
+        keeper
+            .args([REMIT.as_str(), "dev", "--port", "0", "--workers", &workers.to_string()])
+            .envs(settings.iter().copied());
         let mut stack = Self {
             dir: scratch.join("data"),
             keeper: keeper.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap(),
@@ -79,7 +83,7 @@ impl Stack {
 
     /// A client with the token that `remit token` prints for these arguments.
     pub fn client(&self, arguments: &[&str]) -> Client {
-        let minted = Command::new(REMIT).arg("token").arg("--dir").arg(&self.dir).args(arguments).output().unwrap();
+        let minted = Command::new(&*REMIT).arg("token").arg("--dir").arg(&self.dir).args(arguments).output().unwrap();
         assert!(minted.status.success(), "{minted:?}");
         Client::new(&self.url(), String::from_utf8(minted.stdout).unwrap().trim())
     }
@@ -114,7 +118,7 @@ impl Stack {
     }
 
     pub fn spawn(&self, service: &str, settings: &[(&str, &str)]) -> Process {
-        let mut command = Command::new(REMIT);
+        let mut command = Command::new(&*REMIT);
         command.arg(service).envs(self.settings(service)).envs(settings.iter().copied());
         Process::of(command)
     }

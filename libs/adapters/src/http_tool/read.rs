@@ -18,8 +18,7 @@ pub(super) async fn answer(mut response: Response, act: &ToolAct, auth: &Auth) -
     let (body, broke) = read_some(&mut response, most).await;
     let (text, is_partial) = (charset(&response).decode(&body).0, broke.is_some() || body.len() > most);
     let laden = match status {
-        // A gateway says these when it has passed the request on and heard nothing.
-        StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => {
+        _ if remit_domain::is_unanswered(status.as_u16()) => {
             return ToolReport::Lost(format!("The tool's gateway answered {status}.").into());
         }
         _ if !status.is_success() => {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use remit_domain::{ModelFault, ModelSpec, limits};
+use remit_domain::{ModelFault, ModelSpec, is_unanswered, limits};
 use remit_platform::mask::Mask;
 use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
@@ -82,8 +82,7 @@ impl Trouble {
         let soon = pause.is_none_or(|pause| pause.as_secs() <= limits::RETRY_AFTER_SECONDS.into());
         let trouble =
             if may_pass && soon && !is_out_of_credit(error) { Self::passing(cause) } else { Self::lasting(cause) };
-        // A gateway says these when it has passed the request on and heard nothing.
-        Self { pause, begun: matches!(status, StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT), ..trouble }
+        Self { pause, begun: is_unanswered(status.as_u16()), ..trouble }
     }
 
     /// An error that arrives inside a 200.

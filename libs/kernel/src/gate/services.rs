@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use remit_domain::{Approver, BuiltIn, Label, Role, Scope, ScopeName, Source, StopTarget, Trust};
+use remit_domain::{Approver, BuiltIn, Label, Scope, ScopeName, Source, StopTarget, Trust};
 use serde_json::{Map, Value};
 
 use super::{
@@ -43,12 +43,7 @@ impl Passage<'_> {
     }
 
     fn may_write(&self, scope: &Scope) -> bool {
-        self.actors().all(|actor| match scope {
-            Scope::Named(name) => {
-                actor.holds(Role::Member, name) || actor.holds(Role::Approver, name) && actor.is_person()
-            }
-            Scope::Personal(_) => actor.reads(scope),
-        })
+        self.actors().all(|actor| actor.may_write(scope))
     }
 
     /// An embedding provider is a destination, for the query as for each memory.

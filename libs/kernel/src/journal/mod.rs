@@ -189,7 +189,9 @@ impl Journal {
         event: Event,
         content: Option<Content>,
     ) {
-        let entry = Entry { seq: self.head() + 1, run, at, provenance, event, content };
+        // Most entries have the provenance of the one before, and a worker holds thousands of journals.
+        let same = self.entries.last().map(|last| &last.provenance).filter(|last| **last == provenance).cloned();
+        let entry = Entry { seq: self.head() + 1, run, at, provenance: same.unwrap_or(provenance), event, content };
         let audit = audit::of(&entry, &self.session, &self.state);
         let charge = charge::of(&entry, &self.session, &self.state);
         self.state.apply(&entry);

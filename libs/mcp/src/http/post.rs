@@ -88,8 +88,7 @@ impl Http {
         match status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => return Err(Error::Unauthorized(answered)),
             StatusCode::TOO_MANY_REQUESTS => return Err(Error::Unsent(answered)),
-            // A gateway says these when it has passed the request on and heard nothing.
-            StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => {
+            _ if remit_domain::is_unanswered(status.as_u16()) => {
                 return Err(Error::Lost(format!("the server's gateway answered {status}")));
             }
             _ => {}

@@ -46,6 +46,7 @@ async fn the_status_says_what_became_of_a_call_whatever_the_body() {
         (429, Error::Unsent),
         (500, Error::Refused),
         (502, Error::Lost),
+        (524, Error::Lost),
         (504, Error::Lost),
     ];
     for (status, kind) in kinds {

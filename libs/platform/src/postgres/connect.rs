@@ -16,7 +16,7 @@ use super::is_transient;
 use crate::{Service, Unfit, in_time, secret::read_certificates};
 
 /// The last migration that this version needs. It also works on any later schema.
-pub const SCHEMA_VERSION: i64 = 20;
+pub const SCHEMA_VERSION: i64 = 21;
 const URL: &str = "REMIT_DATABASE_URL";
 const FILE_PARAMETERS: [&str; 7] =
     ["sslrootcert", "ssl-root-cert", "ssl-ca", "sslcert", "ssl-cert", "sslkey", "ssl-key"];

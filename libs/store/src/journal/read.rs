@@ -104,16 +104,15 @@ impl TenantTx {
         query.fetch_all(self.connection()).await?.into_iter().map(EntryRow::read).collect()
     }
 
-    /// For its new writer. A long one is read from its snapshot on, if it has one.
-    pub async fn journal(&mut self, session: Arc<Session>, lease: &mut Lease) -> Result<Journal> {
-        const SHORT: u64 = 100;
-        let mut entries = self.history(&session, 1, SHORT).await?;
-        if entries.len() as u64 == SHORT {
-            if let Some(journal) = self.resumed(&session, lease).await? {
-                return Ok(journal);
-            }
-            entries.extend(self.history(&session, SHORT + 1, u64::MAX).await?);
+    /// For its new writer, up to the `head` that [`Self::mail`] gave. A long one is read from its snapshot on, if it has one.
+    pub async fn journal(&mut self, session: Arc<Session>, lease: &mut Lease, head: Seq) -> Result<Journal> {
+        const SHORT: Seq = 100;
+        if head >= SHORT
+            && let Some(journal) = self.resumed(&session, lease).await?
+        {
+            return Ok(journal);
         }
+        let entries = self.history(&session, 1, head).await?;
         lease.bookmark.head = entries.len() as Seq;
         Ok(Journal::fold(session, entries))
     }
@@ -145,10 +144,10 @@ impl TenantTx {
         Ok(())
     }
 
-    /// The mail that the lease's holder has not seen. It leaves the inbox with the next commit.
-    pub async fn mail(&mut self, lease: &Lease) -> Result<Vec<Mail>> {
-        let (head, letters): (i64, Vec<Vec<u8>>) = sqlx::query_as(
-            "SELECT inbox_head, ARRAY(SELECT mail FROM inbox WHERE session_id = $1 AND seq > $2 ORDER BY seq)
+    /// The mail that the lease's holder has not seen, and the journal's head. The mail leaves the inbox with the next commit.
+    pub async fn mail(&mut self, lease: &Lease) -> Result<(Vec<Mail>, Seq)> {
+        let (head, inbox_head, letters): (i64, i64, Vec<Vec<u8>>) = sqlx::query_as(
+            "SELECT head, inbox_head, ARRAY(SELECT mail FROM inbox WHERE session_id = $1 AND seq > $2 ORDER BY seq)
              FROM journals WHERE session_id = $1",
         )
         .bind(lease.hold.session.uuid())
@@ -156,7 +155,7 @@ impl TenantTx {
         .fetch_one(self.connection())
         .await?;
         let mail = letters.iter().map(|letter| Mail::from_bytes(letter)).collect::<Result<Vec<_>, _>>()?;
-        lease.hold.see_mail(head);
-        Ok(mail)
+        lease.hold.see_mail(inbox_head);
+        Ok((mail, head.cast_unsigned()))
     }
 }

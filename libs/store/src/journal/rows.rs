@@ -80,7 +80,7 @@ pub(super) struct NewCharge {
 
 impl NewTurn {
     pub(super) fn of(lease: &Lease, turn: &Turn) -> Self {
-        let (hold, keeps_lease) = (&lease.hold, matches!(turn.then(), None | Some(Then::Work(_))));
+        let (hold, keeps_lease) = (&lease.hold, !turn.gives_back_lease());
         Self {
             session_id: hold.session.uuid(),
             lease_epoch: hold.epoch,

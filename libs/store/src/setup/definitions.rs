@@ -1,8 +1,8 @@
 //! Models, tools, agents, policies, hooks and budgets, with every version that they have had.
 
 use remit_domain::{
-    About, Action, Actor, AgentName, AgentSpec, Change, ChangeKind, Definition, Definitions, ModelSpec, PrincipalId,
-    ThingKind, Timestamp, Version, Versioned,
+    About, Action, Actor, Change, ChangeKind, Definition, Definitions, PrincipalId, ThingKind, Timestamp, Version,
+    Versioned,
 };
 use time::OffsetDateTime;
 use uuid::Uuid;
@@ -64,18 +64,6 @@ impl TenantTx {
         let specs: Vec<String> =
             sqlx::query_scalar(query).bind(T::KIND.as_str()).bind(names).fetch_all(self.connection()).await?;
         specs.iter().map(|spec| Ok(serde_json::from_str(spec)?)).collect()
-    }
-
-    /// The current ones and the built-in assistant, or the one that is named. In order of name.
-    pub async fn agents(&mut self, name: Option<&AgentName>) -> Result<Vec<AgentSpec>> {
-        let mut agents =
-            self.current::<AgentSpec>(name.map(|name| [name.as_str()]).as_ref().map(|one| &one[..])).await?;
-        let is_assistant = |name: &AgentName| name.as_str() == AgentSpec::ASSISTANT;
-        if name.is_none_or(is_assistant) && !agents.iter().any(|agent| is_assistant(&agent.name)) {
-            agents.extend(AgentSpec::assistant(&self.current::<ModelSpec>(None).await?));
-            agents.sort_by(|one, other| one.name.cmp(&other.name));
-        }
-        Ok(agents)
     }
 
     /// The current ones, in order of name.

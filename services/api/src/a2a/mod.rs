@@ -22,8 +22,7 @@ pub(crate) use self::{card::*, error::refusal, rest::*, rpc::*};
 use crate::{
     Api,
     auth::Caller,
-    doors::{EVENT_STREAM, STILL_HERE, data_event},
-    http::{Problem, Result, streamed},
+    http::{EVENT_STREAM, Problem, Result, STILL_HERE, data_event, streamed},
     sessions::find_agent,
 };
 

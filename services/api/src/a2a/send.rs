@@ -11,8 +11,9 @@ use serde_json::Value;
 use super::{Desk, card::FILE_TYPES, count, error, invalid, tasks};
 use crate::{
     documents::extract,
-    doors::{Watch, decide, named_session, new_session, reply, session_with, start},
+    doors::{decide, named_session, new_session, reply, run_of, session_with, start},
     http::{Attempt, Idempotency, Problem, Result},
+    runs::{Heed, Watch},
 };
 
 /// A data part by which a person decides what a task waits for.
@@ -25,7 +26,8 @@ struct Decision {
 impl Desk {
     pub(super) async fn send(&self, tx: TenantTx, params: &Value) -> Result<Value> {
         let configuration = &params["configuration"];
-        let (history, mut watch) = (count(configuration, "historyLength")?, self.take(tx, params).await?);
+        let (history, mut watch) =
+            (count(configuration, "historyLength")?, self.take(tx, params, Heed::Outcome).await?);
         let at_once = if self.version == Version::V1 {
             field(configuration, "returnImmediately") == true
         } else {
@@ -37,7 +39,7 @@ impl Desk {
         Ok(tasks::watched(&watch, history.unwrap_or(0)).await?.event(self.version))
     }
 
-    pub(super) async fn take(&self, mut tx: TenantTx, params: &Value) -> Result<Watch> {
+    pub(super) async fn take(&self, mut tx: TenantTx, params: &Value, heed: Heed) -> Result<Watch> {
         let message = Message::read(&params["message"]).map_err(invalid)?;
         if message.is_agents {
             return Err(invalid(Invalid("`role` must be the user's".into())));
@@ -48,9 +50,9 @@ impl Desk {
             drop(tx);
             let text = text_of(&message.parts).await?;
             tx = self.api.store.begin(self.caller.tenant()).await?;
-            return self.post(tx, &message, &text, push).await;
+            return self.post(tx, &message, &text, push, heed).await;
         }
-        self.post(tx, &message, &text_of(&message.parts).await?, push).await
+        self.post(tx, &message, &text_of(&message.parts).await?, push, heed).await
     }
 
     async fn post(
@@ -59,6 +61,7 @@ impl Desk {
         message: &Message,
         text: &str,
         push: Option<super::push::Config>,
+        heed: Heed,
     ) -> Result<Watch> {
         let key = Idempotency::of_message(
             format!(
@@ -74,7 +77,7 @@ impl Desk {
             .map_err(error::as_reused_id)?
         {
             Attempt::Repeat(run) => {
-                let (run, _) = self.find(&mut tx, &run).await?;
+                let (run, _) = run_of(&mut tx, &self.caller, &self.agent, run).await.map_err(error::as_no_task)?;
                 drop(tx);
                 ((run.session, run.id), None)
             }
@@ -90,7 +93,7 @@ impl Desk {
                 ((mail.session, run), Some(mail))
             }
         };
-        Watch::begin(self.api.clone(), self.caller.clone(), place, mail).await
+        Watch::begin(self.api.clone(), self.caller.clone(), place, mail, heed).await
     }
 
     /// The run keeps the chain of delegation that it came by, for the tokens of its own remote calls.

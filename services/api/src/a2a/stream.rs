@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{Desk, count, error, required, tasks::watched};
 use crate::{
-    doors::{Seen, Watch},
     http::Result,
+    runs::{Heed, Seen, Watch},
 };
 
 type Events = LocalBoxStream<'static, Result<Option<Value>>>;
@@ -17,7 +17,7 @@ type Events = LocalBoxStream<'static, Result<Option<Value>>>;
 impl Desk {
     pub(super) async fn send_and_stream(&self, tx: TenantTx, params: &Value) -> Result<Events> {
         let history = count(&params["configuration"], "historyLength")?.unwrap_or(0);
-        Ok(events(self.take(tx, params).await?, self.version, history, false))
+        Ok(events(self.take(tx, params, Heed::Steps).await?, self.version, history, false))
     }
 
     pub(super) async fn subscribe(&self, mut tx: TenantTx, params: &Value) -> Result<Events> {
@@ -27,7 +27,7 @@ impl Desk {
             return Err(error::unsupported("The task has ended, so there is nothing to follow. Get it instead."));
         }
         Ok(events(
-            Watch::begin(self.api.clone(), self.caller.clone(), (run.session, run.id), None).await?,
+            Watch::begin(self.api.clone(), self.caller.clone(), (run.session, run.id), None, Heed::Steps).await?,
             self.version,
             0,
             true,

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use super::{Desk, count, error, invalid, required, text};
 use crate::{
     auth::{Caller, Reading},
-    doors::{Watch, run_of},
+    doors::run_of,
     http::{Problem, Result},
+    runs::{Heed, Watch},
 };
 
 /// The specification's default, and its most.
@@ -110,7 +111,9 @@ impl Desk {
         }
         let mail = tx.cancel_run(&reading.session, run.id, self.caller.actor()).await?;
         tx.commit().await?;
-        let mut watch = Watch::begin(self.api.clone(), self.caller.clone(), (run.session, run.id), Some(mail)).await?;
+        let mut watch =
+            Watch::begin(self.api.clone(), self.caller.clone(), (run.session, run.id), Some(mail), Heed::Outcome)
+                .await?;
         watch.settle().await?;
         match watch.run.status {
             status @ (RunStatus::Completed | RunStatus::Failed) => Err(too_late(status)),

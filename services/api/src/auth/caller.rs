@@ -4,7 +4,7 @@
 use std::future::{Ready, ready};
 
 use actix_web::{FromRequest, HttpMessage, HttpRequest, dev::Payload, http::Method};
-use remit_domain::{Actor, Clearance, Directory, Rights, Session, SessionId, TenantId, TenantRole};
+use remit_domain::{Actor, Clearance, Directory, Label, Rights, Session, SessionId, TenantId, TenantRole};
 use remit_platform::clock;
 use remit_store::{Access, People, TenantTx, TokenStamp};
 
@@ -75,6 +75,20 @@ impl Caller {
     /// The same caller, with the rights that they have now. Anything that has waited must ask again.
     pub(crate) async fn now(&self, api: &Api) -> Result<Self> {
         self.under(api.store.access(self.tenant()).await?)
+    }
+
+    /// The recheck rule, before each delivery on a stream. The session is read again only if the epoch has moved, as
+    /// its audience may have, or if what comes `next` draws on a document whose readers are not known yet.
+    pub(crate) async fn recheck(&self, api: &Api, session: &Session, next: Option<&Label>) -> Result<(Self, Reading)> {
+        let caller = self.now(api).await?;
+        let is_known = caller.access.epoch == self.access.epoch
+            && next.into_iter().flat_map(Label::documents).all(|id| session.documents.contains_key(&id));
+        let reading = match is_known {
+            true => caller.clear(session.clone()),
+            false => caller.try_open(&mut api.store.begin(caller.tenant()).await?, session.id).await?,
+        };
+        let reading = reading.filter(|_| clock::now() < caller.token.expires);
+        Ok((caller, reading.ok_or_else(|| Problem::unseen("session", session.id))?))
     }
 
     /// Waits for other admins' changes, and returns the caller as those have left them. So an admin who is being

@@ -21,9 +21,9 @@ const MOST_TOKENS: usize = 10_000;
 
 /// The sources that an answer has content from, each with its session if any, and whether it has been audited.
 #[derive(Clone, Default)]
-pub(super) struct Given(Arc<Mutex<BTreeMap<Delivery, bool>>>);
+pub(super) struct Given(Arc<Mutex<BTreeMap<Read, bool>>>);
 
-type Delivery = (Option<SessionId>, Source);
+type Read = (Option<SessionId>, Source);
 
 impl Caller {
     /// Whatever puts content into an answer says so here.

@@ -72,7 +72,7 @@ pub(super) async fn roll_back<T: Governed>(
     let (version, mut tx) = (body.value.version, api.store.begin(caller.tenant()).await?);
     let memo = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
         Attempt::First(memo) => memo,
-        Attempt::Repeat(made) => return Ok(find::<T>(&mut tx, caller, name, made.parse().ok()).await?.respond()),
+        Attempt::Repeat(made) => return Ok(find::<T>(&mut tx, caller, name, Some(made)).await?.respond()),
     };
     let spec = find::<T>(&mut tx, caller, name, Some(version)).await?.spec;
     let held = Held::take(&mut tx, caller, name, Some(&spec), precondition).await?;

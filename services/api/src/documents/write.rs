@@ -1,7 +1,7 @@
 //! Uploading, replacing, deleting and sharing documents.
 
 use actix_web::{HttpResponse, web::Data};
-use remit_domain::{Document, DocumentFormat, DocumentId, Party, Role, Scope, Source, Trust, Who, limits};
+use remit_domain::{Document, DocumentFormat, DocumentId, Party, Rights, Role, Scope, Source, Trust, Who, limits};
 use remit_store::{TenantTx, TooManyWords};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -57,7 +57,7 @@ pub(crate) async fn upload_document(
     let named = new.scope.as_deref().filter(|name| *name != names::scope(caller.directory(), &personal));
     let scope = named
         .map_or(Some(personal), |name| name.parse().ok().map(Scope::Named))
-        .filter(|scope| caller.has_role(Role::Member, scope));
+        .filter(|scope| caller.rights.may_write(scope));
     let scope = scope.ok_or_else(|| {
         Problem::forbidden("A document goes in your personal scope, or one where you have the role `member`.")
     })?;
@@ -68,7 +68,7 @@ pub(crate) async fn upload_document(
     let id = match key.attempt(&mut tx, caller.rights.id().uuid(), request).await? {
         Attempt::Repeat(id) => {
             drop(tx);
-            id.parse().map_err(Problem::internal)?
+            id
         }
         Attempt::First(memo) => {
             let id = tx
@@ -163,7 +163,8 @@ async fn begin_change(api: &Api, caller: &Caller, id: DocumentId, role: Role) ->
     let mut tx = api.store.begin(caller.tenant()).await?;
     tx.lock_document(id).await?;
     let (document, _) = open(&mut tx, caller, id, None).await?;
-    if !caller.has_role(role, &document.access.scope) {
+    let may = if role == Role::Approver { Rights::may_approve } else { Rights::may_write };
+    if !may(&caller.rights, &document.access.scope) {
         let scope = names::scope(caller.directory(), &document.access.scope);
         return Err(Problem::forbidden(format!("That takes the role `{role}` in the document's scope, `{scope}`.")));
     }

@@ -10,15 +10,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{
-    EVENT_STREAM, STILL_HERE, Seen, Watch, data_event, in_words, new_session, reply, run_of, session_with, start,
-    usable_agents,
-};
+use super::{in_words, new_session, reply, run_of, session_with, start, usable_agents};
 use crate::{
     Api,
     auth::Caller,
-    http::{Attempt, Idempotency, Json, KeyPath, Path, Problem, Result, streamed},
-    runs::RunView,
+    http::{
+        Attempt, EVENT_STREAM, Idempotency, Json, KeyPath, Path, Problem, Result, STILL_HERE, data_event, streamed,
+    },
+    runs::{Heed, RunView, Seen, Watch},
     sessions::find_agent,
 };
 
@@ -94,7 +93,7 @@ pub(crate) async fn complete_chat(
     let agent = find_agent(&mut tx, &caller, &name).await?;
     let (place, mail) = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
         Attempt::Repeat(run) => {
-            let (run, _) = run_of(&mut tx, &caller, &agent, run.parse().map_err(Problem::internal)?).await?;
+            let (run, _) = run_of(&mut tx, &caller, &agent, run).await?;
             drop(tx);
             ((run.session, run.id), None)
         }
@@ -104,7 +103,8 @@ pub(crate) async fn complete_chat(
             ((mail.session, run), Some(mail))
         }
     };
-    let (mut watch, mut response) = (Watch::begin(api, caller, place, mail).await?, HttpResponse::Ok());
+    let heed = if chat.stream == Some(true) { Heed::Steps } else { Heed::Outcome };
+    let (mut watch, mut response) = (Watch::begin(api, caller, place, mail, heed).await?, HttpResponse::Ok());
     response.insert_header((SESSION, place.0.to_string())).insert_header((RUN, place.1.to_string()));
     if chat.stream == Some(true) {
         let wants_usage = chat.stream_options.as_ref().is_some_and(|options| options["include_usage"] == true);

@@ -7,11 +7,12 @@ use remit_domain::{AgentName, AgentSpec, RunId, RunStatus, SessionId};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Call, Watch, in_words, new_session, reply, run_of, session_with, start, usable_agents};
+use super::{Call, in_words, new_session, reply, run_of, session_with, start, usable_agents};
 use crate::{
     Api,
     auth::Caller,
     http::{Attempt, Body, Idempotency, Problem, Result, typed},
+    runs::{Heed, Watch},
     sessions::find_agent,
 };
 
@@ -88,7 +89,7 @@ async fn ask(api: Data<Api>, caller: Caller, name: &AgentName, arguments: &Value
         input,
         run,
     ) {
-        (Attempt::Repeat(run), ..) => (run.parse().map_err(Problem::internal)?, None),
+        (Attempt::Repeat(run), ..) => (run, None),
         (Attempt::First(_), None, None) => {
             return Err(Problem::invalid("invalid_body", "Give `input`, or a `run` to wait for."));
         }
@@ -115,7 +116,7 @@ async fn ask(api: Data<Api>, caller: Caller, name: &AgentName, arguments: &Value
     };
     let session = run_of(&mut tx, &caller, &agent, run).await?.0.session;
     drop(tx);
-    let mut watch = Watch::begin(api, caller, (session, run), mail).await?;
+    let mut watch = Watch::begin(api, caller, (session, run), mail, Heed::Outcome).await?;
     watch.settle().await?;
     let view = watch.view();
     let text = match &view.result.error {

@@ -1,22 +1,20 @@
-//! Other ways in, each a thin translation onto sessions and runs: one call that does both, OpenAI's chat completions,
-//! and MCP. A2A stands on the same two steps: say something, and watch the run.
+//! Other ways in, each a thin translation onto sessions and runs: OpenAI's chat completions, and MCP.
+//! A2A stands on the same two steps: say something, and watch the run.
 
 mod chat;
 mod jsonrpc;
 mod mcp;
-mod once;
 mod say;
-mod watch;
 
 use remit_domain::{AgentSpec, RunStatus};
 use remit_store::{TenantTx, Wait};
 use serde_json::Value;
 
-pub(crate) use self::{chat::*, jsonrpc::Call, mcp::*, once::*, say::*, watch::*};
+pub(crate) use self::{chat::*, jsonrpc::Call, mcp::*, say::*};
 use crate::{
     auth::{Caller, Reading},
     http::Result,
-    runs::RunView,
+    runs::{RunView, Watch},
 };
 
 /// An error as A2A, OpenAI's API or MCP has it.
@@ -29,7 +27,7 @@ pub(crate) struct ForeignError {
 
 /// Those that the caller can start a session with, in their own scopes.
 async fn usable_agents(tx: &mut TenantTx, caller: &Caller) -> Result<Vec<AgentSpec>> {
-    let mut agents = tx.agents(None).await?;
+    let mut agents = tx.defined(&caller.access).await?.all_agents();
     agents.retain(|agent| crate::sessions::place(caller, agent, None).is_ok());
     Ok(agents)
 }

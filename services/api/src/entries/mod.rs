@@ -15,7 +15,7 @@ pub(crate) use self::{notes::*, prompt::*};
 use crate::{
     Api,
     auth::Caller,
-    http::{Page, Path, Problem, Query, Result, page_size},
+    http::{EVENT_STREAM, Page, Path, Problem, Query, Result, page_size, streamed},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -75,8 +75,5 @@ pub(crate) async fn follow_session(
     let after = last.transpose()?.or(resume.after).unwrap_or(0);
     let reading = caller.open(&mut api.store.begin(caller.tenant()).await?, id).await?;
     let events = stream::follow(api, caller, reading, after).await;
-    Ok(HttpResponse::Ok()
-        .content_type("text/event-stream")
-        .insert_header(("X-Accel-Buffering", "no"))
-        .streaming(events))
+    Ok(streamed(HttpResponse::Ok(), EVENT_STREAM, events))
 }

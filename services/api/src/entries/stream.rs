@@ -2,9 +2,9 @@
 //!
 //! The stream is pulled by the connection, so a slow subscriber holds one page and never slows a run.
 
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 
-use actix_web::web::{Bytes, Data};
+use actix_web::web::Data;
 use futures_util::{Stream, StreamExt};
 use remit_domain::{Event, Seq};
 use remit_platform::clock;
@@ -16,7 +16,7 @@ use super::view::Viewer;
 use crate::{
     Api,
     auth::{Caller, Reading},
-    http::{Problem, Result},
+    http::{Result, STILL_HERE, data_event},
 };
 
 /// A quiet stream sends a comment this often, and looks for entries whose hint was lost.
@@ -37,14 +37,14 @@ pub(super) async fn follow(
     caller: Caller,
     reading: Reading,
     after: Seq,
-) -> impl Stream<Item = Result<Bytes, Infallible>> {
+) -> impl Stream<Item = Result<String>> {
     let mut hints = api.bus.follow(caller.tenant(), reading.session.id).await.ready_chunks(256);
     let stop = api.stop.clone();
     let mut subscriber = Subscriber { api, caller, reading, sent: after, closed: 0 };
     async_stream::stream! {
         let everything = || vec![Live::Committed { head: Seq::MAX, settled: false }];
         let mut batch = everything();
-        yield Ok(Bytes::from_static(b"retry: 1000\n\n"));
+        yield Ok("retry: 1000\n\n".into());
         loop {
             let mut checked = false;
             for hint in batch {
@@ -56,9 +56,7 @@ pub(super) async fn follow(
                     // On any error the stream ends, and the client comes back with `Last-Event-ID`.
                     let Ok((events, more)) = subscriber.page(through).await else { return };
                     checked = false;
-                    if !events.is_empty() {
-                        yield Ok(events.into());
-                    }
+                    yield Ok(events);
                     if !more {
                         break;
                     }
@@ -68,7 +66,7 @@ pub(super) async fn follow(
                     return;
                 }
                 if let Some(event) = subscriber.delta(&delta) {
-                    yield Ok(event.into());
+                    yield Ok(event);
                 }
             }
             let quiet = HEARTBEAT.min(subscriber.caller.token.expires.since(clock::now()));
@@ -76,7 +74,7 @@ pub(super) async fn follow(
                 None | Some(Ok(None)) => return,
                 Some(Ok(Some(hints))) => hints,
                 Some(Err(_)) => {
-                    yield Ok(Bytes::from_static(b": alive\n\n"));
+                    yield Ok(STILL_HERE.into());
                     everything()
                 }
             };
@@ -85,16 +83,8 @@ pub(super) async fn follow(
 }
 
 impl Subscriber {
-    /// The recheck rule, before each delivery. The audience can have changed only if the epoch has.
     async fn recheck(&mut self) -> Result<()> {
-        let (caller, id) = (self.caller.now(&self.api).await?, self.reading.session.id);
-        let reading = match caller.access.epoch == self.caller.access.epoch {
-            true => caller.clear(self.reading.session.clone()),
-            false => caller.try_open(&mut self.api.store.begin(caller.tenant()).await?, id).await?,
-        };
-        self.reading =
-            reading.filter(|_| clock::now() < caller.token.expires).ok_or_else(|| Problem::unseen("session", id))?;
-        self.caller = caller;
+        (self.caller, self.reading) = self.caller.recheck(&self.api, &self.reading.session, None).await?;
         Ok(())
     }
 
@@ -131,7 +121,6 @@ impl Subscriber {
     }
 }
 
-/// JSON escapes line ends, so no text can end the `data` line or forge an event.
 fn event(name: &str, data: &impl Serialize) -> String {
-    format!("event: {name}\ndata: {}\n\n", json!(data))
+    format!("event: {name}\n{}", data_event(&json!(data)))
 }

@@ -1,10 +1,14 @@
 //! The `Idempotency-Key` header.
 
-use std::future::{Ready, ready};
+use std::{
+    future::{Ready, ready},
+    marker::PhantomData,
+    str::FromStr,
+};
 
 use actix_web::{FromRequest, HttpRequest, dev::Payload};
 use remit_domain::limits;
-use remit_store::{IdempotencyKey, Seen, TenantTx};
+use remit_store::{IdempotencyKey, KeyUse, TenantTx};
 use uuid::Uuid;
 
 use super::{Problem, Result};
@@ -14,14 +18,14 @@ pub(crate) struct Idempotency {
     path: String,
 }
 
-pub(crate) enum Attempt {
-    First(Memo),
+pub(crate) enum Attempt<Made> {
+    First(Memo<Made>),
     /// With what the first attempt kept.
-    Repeat(String),
+    Repeat(Made),
 }
 
 #[must_use = "a repeat needs to be told what the first attempt made"]
-pub(crate) struct Memo(Option<IdempotencyKey>);
+pub(crate) struct Memo<Made>(Option<IdempotencyKey>, PhantomData<Made>);
 
 impl FromRequest for Idempotency {
     type Error = Problem;
@@ -48,18 +52,21 @@ impl Idempotency {
     }
 
     /// `request` is whatever, besides the path, says what the request does. A refused request keeps no key.
-    pub(crate) async fn attempt(
+    pub(crate) async fn attempt<Made: FromStr>(
         &self,
         tx: &mut TenantTx,
         owner: Uuid,
         request: impl FnOnce() -> Vec<u8>,
-    ) -> Result<Attempt> {
-        let Some(key) = &self.key else { return Ok(Attempt::First(Memo(None))) };
+    ) -> Result<Attempt<Made>> {
+        let Some(key) = &self.key else { return Ok(Attempt::First(Memo(None, PhantomData))) };
         let key = IdempotencyKey::new(owner, key, &[self.path.as_bytes(), &request()]);
         match tx.claim_key(&key).await? {
-            Seen::Never => Ok(Attempt::First(Memo(Some(key)))),
-            Seen::Before(outcome) => Ok(Attempt::Repeat(outcome)),
-            Seen::WithAnotherRequest => {
+            KeyUse::Never => Ok(Attempt::First(Memo(Some(key), PhantomData))),
+            KeyUse::Before(made) => made
+                .parse()
+                .map(Attempt::Repeat)
+                .map_err(|_| Problem::internal("what an idempotency key has kept cannot be read")),
+            KeyUse::WithAnotherRequest => {
                 let detail = "This `Idempotency-Key` was used for another request. Use a new key for each new request.";
                 Err(Problem::invalid("idempotency_key_reused", detail))
             }
@@ -67,9 +74,9 @@ impl Idempotency {
     }
 }
 
-impl Memo {
+impl<Made: ToString> Memo<Made> {
     /// Commits the transaction, and with it the outcome for repeats to find.
-    pub(crate) async fn commit(self, mut tx: TenantTx, outcome: impl ToString) -> Result<()> {
+    pub(crate) async fn commit(self, mut tx: TenantTx, outcome: Made) -> Result<()> {
         if let Some(key) = &self.0 {
             tx.remember(key, &outcome.to_string()).await?;
         }

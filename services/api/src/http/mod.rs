@@ -6,6 +6,7 @@ mod lines;
 mod page;
 mod precondition;
 mod problem;
+mod sse;
 mod typed;
 
 pub(crate) use self::{
@@ -15,5 +16,6 @@ pub(crate) use self::{
     page::{Page, page_size},
     precondition::Precondition,
     problem::{Problem, Result},
+    sse::{EVENT_STREAM, STILL_HERE, data_event},
     typed::{Fault, KeyPath, Step, typed},
 };

@@ -58,7 +58,7 @@ pub(crate) async fn revoke_tokens(
             }
             Some(_) => return Err(Problem::forbidden("Only the tenant's admins revoke someone else's tokens.")),
         }
-        memo.commit(tx, "").await?;
+        memo.commit(tx, String::new()).await?;
     }
     Ok(HttpResponse::NoContent().finish())
 }

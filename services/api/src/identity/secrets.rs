@@ -73,7 +73,7 @@ pub(crate) async fn create_secret(
     let memo = match key.attempt(&mut tx, admin.rights.id().uuid(), || body.canonical()).await? {
         Attempt::First(memo) => memo,
         Attempt::Repeat(id) => {
-            let secret = find(&mut tx, &name, id.parse().map_err(Problem::internal)?).await?;
+            let secret = find(&mut tx, &name, id).await?;
             return Ok(HttpResponse::Created().json(SecretView::from(secret)));
         }
     };

@@ -89,7 +89,7 @@ pub(crate) async fn create_erasure(
     let memo = match key.attempt(&mut tx, admin.rights.id().uuid(), || body.canonical()).await? {
         Attempt::First(memo) => memo,
         Attempt::Repeat(id) => {
-            let erasure = tx.erasures(id.parse().ok(), 1).await?.pop().ok_or_else(|| Problem::unseen("erasure", id))?;
+            let erasure = tx.erasures(Some(id), 1).await?.pop().ok_or_else(|| Problem::unseen("erasure", id))?;
             return Ok(HttpResponse::Created().json(Receipt::new(erasure, &admin)));
         }
     };

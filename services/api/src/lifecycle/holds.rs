@@ -67,8 +67,7 @@ pub(crate) async fn place_hold(
     let memo = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
         Attempt::First(memo) => memo,
         Attempt::Repeat(id) => {
-            return Ok(HttpResponse::Created()
-                .json(HoldView::new(find(&mut tx, id.parse().map_err(Problem::internal)?).await?, &caller)));
+            return Ok(HttpResponse::Created().json(HoldView::new(find(&mut tx, id).await?, &caller)));
         }
     };
     if tx.holds(false, None, i64::MAX).await?.len() >= limits::HOLDS {

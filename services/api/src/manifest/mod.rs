@@ -74,7 +74,7 @@ pub(crate) async fn apply(
     let request = || [&[dry_run.into(), prune.into()], &body[..]].concat();
     let memo = match key.attempt(&mut tx, admin.rights.id().uuid(), request).await? {
         Attempt::First(memo) => memo,
-        Attempt::Repeat(applied) => return Ok(HttpResponse::Ok().content_type("application/json").body(applied)),
+        Attempt::Repeat(applied) => return Ok(HttpResponse::Ok().json(applied)),
     };
     Admin::still(&admin, &mut tx).await?;
     let before = if dry_run || precondition.is_given() { Some(tx.manifest().await?) } else { None };

@@ -1,64 +1,68 @@
-//! Waiting for a run to end, or to wait for someone.
+//! What `?wait=` does: the answer comes once the run ends, or waits for someone.
 
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream::BoxStream};
-use remit_domain::RunId;
-use remit_store::Delivery;
-use remit_wire::Live;
-use tokio::time::{Instant, timeout_at};
+use actix_web::web::Data;
+use remit_domain::{RunId, limits};
+use remit_store::{Delivery, RunRow};
+use serde::Deserialize;
+use tokio::time::Instant;
+use utoipa::IntoParams;
 
-use super::{RunView, find};
-use crate::{Api, auth::Caller, http::Result};
+use super::{Heed, RunView, Watch, find};
+use crate::{
+    Api,
+    auth::{Caller, Reading},
+    http::{Problem, Result},
+};
 
-/// A waiter is told through NATS. It looks by itself too, in case that message is lost: every two seconds or, among
-/// thousands of waiters, so that together they look about a hundred times a second.
-pub(crate) fn next_look(api: &Api) -> Instant {
-    let shared = Duration::from_millis(10 * api.room.open_requests() as u64);
-    Instant::now() + shared.clamp(Duration::from_secs(2), Duration::from_secs(30))
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Wait {
+    /// Seconds to wait for the status to be neither `queued` nor `running`.
+    pub(crate) wait: Option<f64>,
 }
 
-/// For a run that has just committed. It listens before it wakes a worker, so it need not look first.
+impl Wait {
+    pub(crate) fn deadline(&self, default: f64) -> Result<Option<Instant>> {
+        let seconds = self.wait.unwrap_or(default);
+        if !(0.0..=f64::from(limits::WAIT_SECONDS)).contains(&seconds) {
+            return Err(Problem::malformed(
+                "invalid_query",
+                format!("In the query, `wait` is 0 to {} seconds.", limits::WAIT_SECONDS),
+            ));
+        }
+        Ok((seconds > 0.0).then(|| Instant::now() + Duration::from_secs_f64(seconds)))
+    }
+}
+
+/// Tells a worker of a run that has just committed.
 pub(crate) async fn launch(
-    api: &Api,
-    caller: &Caller,
-    run: RunView,
+    api: Data<Api>,
+    caller: Caller,
+    (run, reading): (RunRow, Reading),
     delivery: Delivery,
     deadline: Option<Instant>,
 ) -> Result<RunView> {
     let Some(deadline) = deadline else {
         api.deliver(delivery);
-        return Ok(run);
+        return Ok(RunView::new(run, &reading, &caller));
     };
-    let settled = api.bus.settlements(caller.tenant(), run.session).await;
-    api.deliver(delivery);
-    settle(api, caller, run, settled, deadline).await
+    let mut watch = Watch::of_new(api, caller, (run, reading), delivery).await;
+    watch.settle_by(deadline).await.map(|()| watch.view())
 }
 
-pub(crate) async fn find_and_wait(api: &Api, caller: &Caller, id: RunId, deadline: Option<Instant>) -> Result<RunView> {
-    let run = Box::pin(find(api, caller, id)).await?;
-    let Some(deadline) = deadline.filter(|_| run.status.is_busy()) else { return Ok(run) };
-    let settled = api.bus.settlements(caller.tenant(), run.session).await;
-    // The run may have settled just before the subscription began.
-    let run = Box::pin(find(api, caller, id)).await?;
-    settle(api, caller, run, settled, deadline).await
-}
-
-/// Holds no database connection while it waits, and checks the caller's rights again afterwards.
-async fn settle(
-    api: &Api,
-    caller: &Caller,
-    mut run: RunView,
-    mut settled: BoxStream<'static, Live>,
-    deadline: Instant,
+pub(crate) async fn find_and_wait(
+    api: Data<Api>,
+    caller: Caller,
+    id: RunId,
+    deadline: Option<Instant>,
 ) -> Result<RunView> {
-    while run.status.is_busy() && Instant::now() < deadline && !api.stop.is_cancelled() {
-        api.stop.run_until_cancelled(timeout_at(deadline.min(next_look(api)), settled.next())).await;
-        run = match Box::pin(async { find(api, &caller.now(api).await?, run.id).await }).await {
-            // The run was accepted and goes on. An error now would invite the caller to start it again.
-            Err(problem) if problem.is_passing() => run,
-            found => found?,
-        };
-    }
-    Ok(run)
+    let (session, deadline) = match (Box::pin(find(&api, &caller, id)).await?, deadline) {
+        ((run, _), Some(deadline)) if run.status.is_busy() => (run.session, deadline),
+        ((run, reading), _) => return Ok(RunView::new(run, &reading, &caller)),
+    };
+    let mut watch = Watch::begin(api, caller, (session, id), None, Heed::Outcome).await?;
+    watch.settle_by(deadline).await.map(|()| watch.view())
 }

@@ -73,7 +73,7 @@ pub(crate) async fn create_scim(
         draft.attributes.entry("active").or_insert(true.into());
     }
     let resource = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
-        Attempt::Repeat(id) => load(&mut tx, &request, kind, id.parse().map_err(Problem::internal)?).await?,
+        Attempt::Repeat(id) => load(&mut tx, &request, kind, id).await?,
         Attempt::First(memo) => {
             let id = put(&mut tx, None, &draft, &caller).await?;
             let resource = load(&mut tx, &request, kind, id).await?;

@@ -33,17 +33,6 @@ impl Caller {
         self.must_see(&name).map(|()| Scope::Named(name))
     }
 
-    /// In their personal scope, a principal has every role. An approver may do whatever a member may.
-    pub(crate) fn has_role(&self, role: Role, scope: &Scope) -> bool {
-        match scope {
-            Scope::Named(name) => {
-                (self.rights.holds(Role::Approver, name) && self.rights.is_person())
-                    || (role == Role::Member && self.rights.holds(role, name))
-            }
-            Scope::Personal(owner) => *owner == self.rights.id(),
-        }
-    }
-
     pub(crate) fn manages(&self, scope: &ScopeName) -> bool {
         self.is_admin() || self.rights.holds(Role::Admin, scope)
     }

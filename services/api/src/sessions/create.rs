@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use actix_web::{HttpResponse, http::StatusCode, web::Data};
 use remit_domain::{
-    AgentName, AgentSpec, ModelName, Party, Scope, Session, SessionDetails, Who, did_you_mean, json::or_empty, limits,
+    AgentName, AgentSpec, ModelName, Party, Scope, Session, SessionDetails, SessionId, Who, did_you_mean,
+    json::or_empty, limits,
 };
 use remit_store::{NewSession, TenantTx};
 use serde::Deserialize;
@@ -47,7 +48,7 @@ pub(crate) async fn create_session(
     let mut tx = api.store.begin(caller.tenant()).await?;
     let memo = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
         Attempt::First(memo) => memo,
-        Attempt::Repeat(id) => return created_before(&api, caller, tx, &id).await,
+        Attempt::Repeat(id) => return created_before(&api, caller, tx, id).await,
     };
     let agent = find_agent(&mut tx, &caller, &body.value.agent).await?;
     let session = body.value.create(&mut tx, &caller, &agent).await?;
@@ -74,8 +75,8 @@ impl CreateSession {
     }
 }
 
-pub(super) async fn created_before(api: &Api, caller: Caller, mut tx: TenantTx, id: &str) -> Result<HttpResponse> {
-    let session = caller.open(&mut tx, id.parse().map_err(Problem::internal)?).await?.session;
+pub(super) async fn created_before(api: &Api, caller: Caller, mut tx: TenantTx, id: SessionId) -> Result<HttpResponse> {
+    let session = caller.open(&mut tx, id).await?.session;
     drop(tx);
     Ok(HttpResponse::Created().json(show(api, caller, session).await?))
 }
@@ -95,10 +96,11 @@ pub(crate) async fn find_agent(tx: &mut TenantTx, caller: &Caller, name: &AgentN
             .keys()
             .any(|scope| caller.directory().lineage(&Scope::Named(scope.clone())).contains(&agent.scope))
     };
-    if let Some(agent) = tx.agents(Some(name)).await?.into_iter().find(is_seen) {
+    let defined = tx.defined(&caller.access).await?;
+    if let Some(agent) = defined.agent(name).filter(is_seen) {
         return Ok(agent);
     }
-    let seen = tx.agents(None).await?.into_iter().filter(is_seen).map(|agent| agent.name);
+    let seen = defined.all_agents().into_iter().filter(is_seen).map(|agent| agent.name);
     let hint = Some(did_you_mean(name.as_str(), seen)).filter(|hint| !hint.is_empty()).unwrap_or_else(|| ".".into());
     Err(Problem::new(
         StatusCode::NOT_FOUND,

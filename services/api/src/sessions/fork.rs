@@ -41,7 +41,7 @@ pub(crate) async fn fork_session(
     let parent = caller.open(&mut tx, id).await?.session;
     let memo = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
         Attempt::First(memo) => memo,
-        Attempt::Repeat(id) => return created_before(&api, caller, tx, &id).await,
+        Attempt::Repeat(id) => return created_before(&api, caller, tx, id).await,
     };
     let session = fork(&mut tx, &caller, &parent, None, body.value).await?;
     memo.commit(tx, session.id).await?;
@@ -67,7 +67,7 @@ pub(crate) async fn ask_aside(
     let memo = match key.attempt(&mut tx, caller.rights.id().uuid(), Vec::new).await? {
         Attempt::Repeat(aside) => {
             drop(tx);
-            let aside = runs::find_and_wait(&api, &caller, aside.parse().map_err(Problem::internal)?, deadline).await?;
+            let aside = runs::find_and_wait(api, caller, aside, deadline).await?;
             return Ok(HttpResponse::Created().json(aside));
         }
         Attempt::First(memo) => memo,
@@ -87,8 +87,7 @@ pub(crate) async fn ask_aside(
         tx.create_run(&caller.access, &session, input, caller.actor()).await?.map_err(runs::full)?;
     let reading = caller.open(&mut tx, session.id).await?;
     memo.commit(tx, aside.id).await?;
-    let view = RunView::new(aside, &reading, &caller);
-    Ok(HttpResponse::Created().json(runs::launch(&api, &caller, view, delivery, deadline).await?))
+    Ok(HttpResponse::Created().json(runs::launch(api, caller, (aside, reading), delivery, deadline).await?))
 }
 
 /// A fork stays in its parent's scope, and so under that scope's settings and policies. Someone else's personal scope

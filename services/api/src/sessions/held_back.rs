@@ -135,10 +135,11 @@ async fn uses(
     session: &Session,
     clearance: &Clearance,
 ) -> Result<BTreeMap<Source, (Vec<ToolName>, bool)>> {
-    let agent = tx.agents(Some(&session.agent)).await?;
+    let defined = tx.defined(&caller.access).await?;
+    let agent = defined.agent(&session.agent);
     let tools: Vec<ToolName> = agent.iter().flat_map(|agent| agent.all_tools()).collect();
     let mut uses = BTreeMap::<Source, (Vec<ToolName>, bool)>::new();
-    let defined = tx.definitions().await?.all_tools().into_iter().map(|tool| tool.spec);
+    let defined = defined.all_tools().into_iter().map(|tool| tool.spec);
     for tool in defined.filter(|tool| tool.built_in().is_none() && tools.iter().any(|name| name.covers(&tool.name))) {
         let scope = tool.source.map_or(Scope::Personal(caller.rights.id()), Scope::Named);
         uses.entry(Source::Scope(scope)).or_default().0.push(tool.name);

@@ -1,7 +1,7 @@
 //! Saving, promoting, accepting and deleting skills.
 
 use actix_web::{HttpResponse, web::Data};
-use remit_domain::{Role, Scope, SkillStatus, Source, limits};
+use remit_domain::{Scope, SkillStatus, Source, limits};
 use remit_skills::Skill;
 use remit_store::{SkillRow, TenantTx};
 use serde::Deserialize;
@@ -61,7 +61,7 @@ pub(crate) async fn promote_skill(
     let mut tx = api.store.begin(caller.tenant()).await?;
     let caller = caller.take_turn(&mut tx).await?;
     let row = pick(versions(&mut tx, &caller, &scope, &name).await?, None)?;
-    if !row.card.scope.as_ref().is_none_or(|scope| caller.has_role(Role::Approver, scope)) {
+    if !row.card.scope.as_ref().is_none_or(|scope| caller.rights.may_approve(scope)) {
         return Err(Problem::forbidden("That releases the skill, so it takes the role `approver` in its scope."));
     }
     let skill = contents(&mut tx, &caller, &row).await?;
@@ -113,7 +113,7 @@ pub(crate) async fn delete_skill(
 
 async fn save(mut tx: TenantTx, caller: &Caller, scope: &str, skill: &Skill) -> Result<HttpResponse> {
     let scope = caller.scope_named(scope)?;
-    let status = match (caller.decides_on_skills(&scope), caller.has_role(Role::Member, &scope)) {
+    let status = match (caller.decides_on_skills(&scope), caller.rights.may_write(&scope)) {
         (true, _) => SkillStatus::Current,
         (false, true) => SkillStatus::Proposed,
         (false, false) => return Err(Problem::forbidden("That takes the role `member` or `admin` in the scope.")),

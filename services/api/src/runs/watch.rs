@@ -10,11 +10,11 @@ use remit_store::{Delivery, RunRow};
 use remit_wire::{Delta, Live};
 use tokio::time::{Instant, timeout_at};
 
+use super::{RunView, find};
 use crate::{
     Api,
     auth::{Caller, Reading},
     http::{Problem, Result},
-    runs::{self, RunView},
 };
 
 /// A quiet stream sends a comment this often, and looks for a change whose hint was lost.
@@ -26,6 +26,15 @@ pub(crate) struct Watch {
     pub(crate) run: RunRow,
     pub(crate) reading: Reading,
     hints: BoxStream<'static, Live>,
+}
+
+/// What a watcher is told of.
+#[derive(Clone, Copy)]
+pub(crate) enum Heed {
+    /// That a run has ended or begun to wait, which is all that [`Watch::settle`] needs.
+    Outcome,
+    /// Each commit and each piece of text, for [`Watch::next`].
+    Steps,
 }
 
 pub(crate) enum Seen {
@@ -42,11 +51,27 @@ impl Watch {
         caller: Caller,
         (session, run): (SessionId, RunId),
         mail: Option<Delivery>,
+        heed: Heed,
     ) -> Result<Self> {
-        let hints = api.bus.follow(caller.tenant(), session).await;
+        let hints = match heed {
+            Heed::Outcome => api.bus.settlements(caller.tenant(), session).await,
+            Heed::Steps => api.bus.follow(caller.tenant(), session).await,
+        };
         mail.into_iter().for_each(|mail| api.deliver(mail));
-        let (run, reading) = runs::open(&mut api.store.begin(caller.tenant()).await?, &caller, run).await?;
+        let (run, reading) = Box::pin(find(&api, &caller, run)).await?;
         Ok(Self { api, caller, run, reading, hints })
+    }
+
+    /// For the outcome of a run that has just committed. No worker has been told of it yet, so it need not look.
+    pub(super) async fn of_new(
+        api: Data<Api>,
+        caller: Caller,
+        (run, reading): (RunRow, Reading),
+        mail: Delivery,
+    ) -> Self {
+        let hints = api.bus.settlements(caller.tenant(), run.session).await;
+        api.deliver(mail);
+        Self { api, caller, run, reading, hints }
     }
 
     pub(crate) fn view(&self) -> RunView {
@@ -55,16 +80,28 @@ impl Watch {
 
     /// Until the run ends or waits, for as long as a request may.
     pub(crate) async fn settle(&mut self) -> Result<()> {
-        let deadline = Instant::now() + Duration::from_secs(limits::WAIT_SECONDS.into());
+        self.settle_by(Instant::now() + Duration::from_secs(limits::WAIT_SECONDS.into())).await
+    }
+
+    /// Holds no database connection while it waits, and checks the caller's rights again afterwards.
+    pub(super) async fn settle_by(&mut self, deadline: Instant) -> Result<()> {
         while self.run.status.is_busy() && Instant::now() < deadline && !self.api.stop.is_cancelled() {
-            self.hint(runs::next_look(&self.api), |hint| matches!(hint, Live::Committed { settled: true, .. })).await;
-            match self.look().await {
+            let until = deadline.min(self.next_look());
+            self.hint(until, |hint| matches!(hint, Live::Committed { settled: true, .. })).await;
+            match Box::pin(self.look()).await {
                 // The run was accepted and goes on. An error now would invite the caller to start it again.
                 Err(problem) if problem.is_passing() => {}
                 looked => looked?,
             }
         }
         Ok(())
+    }
+
+    /// A waiter is told through NATS. It looks by itself too, in case that message is lost: every two seconds or, among
+    /// thousands of waiters, so that together they look about a hundred times a second.
+    fn next_look(&self) -> Instant {
+        let shared = Duration::from_millis(10 * self.api.room.open_requests() as u64);
+        Instant::now() + shared.clamp(Duration::from_secs(2), Duration::from_secs(30))
     }
 
     /// For a stream. The recheck rule holds before each thing that it gives.
@@ -87,14 +124,7 @@ impl Watch {
         let Some(Live::Delta(delta)) = hint else {
             return self.look().await.map(|()| if self.run.status == before { Seen::Nothing } else { Seen::Change });
         };
-        let caller = self.caller.now(&self.api).await?;
-        let is_known = caller.access.epoch == self.caller.access.epoch
-            && delta.label.documents().all(|id| self.reading.session.documents.contains_key(&id));
-        self.reading = match is_known.then(|| caller.clear(self.reading.session.clone())).flatten() {
-            Some(reading) => reading,
-            None => caller.open(&mut self.api.store.begin(caller.tenant()).await?, self.run.session).await?,
-        };
-        self.caller = caller;
+        (self.caller, self.reading) = self.caller.recheck(&self.api, &self.reading.session, Some(&delta.label)).await?;
         if !self.reading.clearance.covers(&delta.label) {
             return Ok(Seen::Nothing);
         }
@@ -109,17 +139,8 @@ impl Watch {
 
     async fn look(&mut self) -> Result<()> {
         let caller = self.caller.now(&self.api).await?;
-        (self.run, self.reading) =
-            runs::open(&mut self.api.store.begin(caller.tenant()).await?, &caller, self.run.id).await?;
+        (self.run, self.reading) = find(&self.api, &caller, self.run.id).await?;
         self.caller = caller;
         Ok(())
     }
 }
-
-/// JSON escapes line ends, so no text can end the line or forge an event.
-pub(crate) fn data_event(data: &serde_json::Value) -> String {
-    format!("data: {data}\n\n")
-}
-
-pub(crate) const STILL_HERE: &str = ": alive\n\n";
-pub(crate) const EVENT_STREAM: &str = "text/event-stream";

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use actix_web::{HttpResponse, web::Data};
 use remit_domain::{AgentName, Attachment, RunId, Who, json::or_empty};
-use remit_store::Delivery;
+use remit_store::{Delivery, RunRow};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::{RunView, Wait, check_input, find_and_wait, full, launch};
 use crate::{
     Api,
-    auth::Caller,
+    auth::{Caller, Reading},
     documents,
     http::{Attempt, Idempotency, Json, Problem, Query, Result},
     output::{OutputSchema, demand},
-    runs::{RunView, Wait, check_input, find_and_wait, full, launch},
     sessions::{CreateSession, find_agent},
 };
 
@@ -49,14 +49,14 @@ pub(crate) async fn run_once(
     let deadline = wait.deadline(0.0)?;
     check_input(&body.value.input)?;
     let run = match Box::pin(start(&api, &caller, key, body)).await? {
-        Started::Now(run, delivery) => launch(&api, &caller, *run, delivery, deadline).await?,
-        Started::Before(run) => find_and_wait(&api, &caller, run, deadline).await?,
+        Started::Now(run, delivery) => launch(api, caller, *run, delivery, deadline).await?,
+        Started::Before(run) => find_and_wait(api, caller, run, deadline).await?,
     };
     Ok(HttpResponse::Created().json(run))
 }
 
 enum Started {
-    Now(Box<RunView>, Delivery),
+    Now(Box<(RunRow, Reading)>, Delivery),
     /// Under the same idempotency key.
     Before(RunId),
 }
@@ -65,7 +65,7 @@ async fn start(api: &Api, caller: &Caller, key: Idempotency, body: Json<RunOnce>
     let mut tx = api.store.begin(caller.tenant()).await?;
     let memo = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
         Attempt::First(memo) => memo,
-        Attempt::Repeat(run) => return run.parse().map(Started::Before).map_err(Problem::internal),
+        Attempt::Repeat(run) => return Ok(Started::Before(run)),
     };
     let RunOnce { agent, input, scope, audience, title, metadata, attachments, output_schema, model } = body.value;
     let spec = find_agent(&mut tx, caller, &agent).await?;
@@ -76,5 +76,5 @@ async fn start(api: &Api, caller: &Caller, key: Idempotency, body: Json<RunOnce>
     let (run, delivery) = tx.create_run(&caller.access, &session, input, caller.actor()).await?.map_err(full)?;
     let reading = caller.clear(session).ok_or_else(|| Problem::unseen("session", run.session))?;
     memo.commit(tx, run.id).await?;
-    Ok(Started::Now(Box::new(RunView::new(run, &reading, caller)), delivery))
+    Ok(Started::Now(Box::new((run, reading)), delivery))
 }
