@@ -118,3 +118,12 @@ async fn an_outage_that_is_longer_than_the_lease_costs_a_living_worker_nothing()
     tap.unplug(false);
     assert_has(&acme.alice.settled(&run).await["output"], "done at last");
 }
+
+#[tokio::test]
+async fn a_worker_gets_to_work_although_each_login_takes_longer_than_its_chores_wait() {
+    let stack = Stack::private(0, &[]);
+    let acme = Company::on(&stack).await;
+    let slowly = format!("{}&options[post_auth_delay]=3", stack.settings("worker")["REMIT_DATABASE_URL"]);
+    let _worker = stack.spawn("worker", &[("REMIT_DATABASE_URL", &slowly)]);
+    assert_eq!(acme.alice.ask("hello").await["status"], "completed");
+}

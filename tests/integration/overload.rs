@@ -63,10 +63,12 @@ async fn a_tenant_whose_queries_are_stuck_leaves_connections_for_the_others() {
         .await
         .unwrap();
 
+    let watcher = &mut stack.superuser().await;
+    // A tenant that is alone may have the whole pool.
+    other.alice.session().await;
     let stuck = futures_util::future::join_all((0..8).map(|_| acme.alice.start(&session, "hello")));
     let meanwhile = async {
-        let (watcher, blocked) =
-            (&mut stack.superuser().await, "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'");
+        let blocked = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'";
         until("the tenant's queries wait", async || {
             sqlx::query_scalar::<_, i64>(blocked).fetch_one(&mut *watcher).await.unwrap() >= 2
         })

@@ -30,14 +30,16 @@ pub struct Backlog {
 
 impl Store {
     pub async fn backlog(&self) -> Result<Backlog> {
-        Ok(sqlx::query_as("SELECT * FROM measure_backlog()").fetch_one(self.0.for_leases.without_tenant()).await?)
+        Ok(sqlx::query_as("SELECT * FROM measure_backlog()")
+            .fetch_one(&mut *self.0.for_leases.without_tenant().await?)
+            .await?)
     }
 
     /// Notes, until the next call, whose queues are long, and whose have `most` sessions. Counting for each new run
     /// would cost the most just when there is least to spare.
     pub async fn measure_queues(&self, most: u32) -> Result<()> {
         let query = sqlx::query_as("SELECT * FROM crowded_tenants($1)").bind(LONG.min(most.into()));
-        let counts: Vec<(Uuid, i64)> = query.fetch_all(self.0.for_leases.without_tenant()).await?;
+        let counts: Vec<(Uuid, i64)> = query.fetch_all(&mut *self.0.for_leases.without_tenant().await?).await?;
         let note =
             |(tenant, count): (Uuid, i64)| (tenant.into(), if count < most.into() { Queue::Long } else { Queue::Full });
         *self.0.queues.write().unwrap_or_else(PoisonError::into_inner) = counts.into_iter().map(note).collect();

@@ -74,7 +74,7 @@ impl Store {
     pub async fn claim_errands(&self, most: i32) -> Result<Vec<(TenantId, SessionId, CallId)>> {
         let claimed: Vec<(Uuid, Uuid, String)> = sqlx::query_as("SELECT * FROM claim_errands($1)")
             .bind(most)
-            .fetch_all(self.0.database.without_tenant())
+            .fetch_all(&mut *self.0.database.without_tenant().await?)
             .await?;
         claimed.into_iter().map(|(tenant, session, call)| Ok((tenant.into(), session.into(), call.parse()?))).collect()
     }

@@ -79,7 +79,7 @@ impl TenantTx {
 
 impl Store {
     pub async fn expire_idempotency_keys(&self) -> Result<()> {
-        sqlx::query("SELECT expire_idempotency_keys()").execute(self.0.database.without_tenant()).await?;
+        sqlx::query("SELECT expire_idempotency_keys()").execute(&mut *self.0.database.without_tenant().await?).await?;
         Ok(())
     }
 }

@@ -44,7 +44,7 @@ impl Store {
     pub async fn claim_inquiries(&self, most: i32, has_sandbox: bool) -> Result<Vec<Inquiry>> {
         let query = sqlx::query_as("SELECT tenant_id, kind, subject, asked_by, asked FROM claim_inquiries($1, $2)");
         let rows: Vec<(Uuid, String, String, Uuid, i64)> =
-            query.bind(most).bind(has_sandbox).fetch_all(self.0.database.without_tenant()).await?;
+            query.bind(most).bind(has_sandbox).fetch_all(&mut *self.0.database.without_tenant().await?).await?;
         let read = |(tenant, kind, subject, asked_by, asked): (Uuid, String, String, Uuid, i64)| {
             let kind = [InquiryKind::Tools, InquiryKind::Tokens].into_iter().find(|known| known.as_str() == kind)?;
             Some(Inquiry { tenant: tenant.into(), kind, subject, asked_by: asked_by.into(), asked })

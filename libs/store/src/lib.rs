@@ -126,7 +126,7 @@ impl Store {
     }
 
     pub async fn ping(&self) -> Result<()> {
-        sqlx::query("SELECT FROM tenants LIMIT 0").execute(self.0.for_leases.without_tenant()).await?;
+        sqlx::query("SELECT FROM tenants LIMIT 0").execute(&mut *self.0.for_leases.without_tenant().await?).await?;
         Ok(())
     }
 }

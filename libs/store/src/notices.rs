@@ -74,7 +74,12 @@ impl Store {
     /// Nobody else is given them for a minute.
     pub async fn claim_notices(&self, most: i32) -> Result<Vec<Notice>> {
         let query = sqlx::query_as("SELECT * FROM claim_notices($1)").bind(most);
-        query.fetch_all(self.0.database.without_tenant()).await?.into_iter().map(StoredNotice::read).collect()
+        query
+            .fetch_all(&mut *self.0.database.without_tenant().await?)
+            .await?
+            .into_iter()
+            .map(StoredNotice::read)
+            .collect()
     }
 
     /// One that is withheld before any attempt leaves no trace, since its owner may not know of the event.

@@ -15,7 +15,7 @@ impl Store {
     /// Only the database's owner sees any.
     pub async fn all_tenants(&self) -> Result<Vec<(TenantId, String)>> {
         let query = sqlx::query_as("SELECT tenant_id, name FROM tenants WHERE deleted_at IS NULL ORDER BY name");
-        let tenants: Vec<(Uuid, String)> = query.fetch_all(self.0.database.without_tenant()).await?;
+        let tenants: Vec<(Uuid, String)> = query.fetch_all(&mut *self.0.database.without_tenant().await?).await?;
         Ok(tenants.into_iter().map(|(id, name)| (id.into(), name)).collect())
     }
 

@@ -63,7 +63,7 @@ impl Store {
     /// Those that are due. Nobody else is given them for a while.
     pub async fn claim_schedules(&self, most: i32) -> Result<Vec<(TenantId, ScheduleId)>> {
         let query = sqlx::query_as("SELECT * FROM claim_schedules($1)").bind(most);
-        let claimed: Vec<(Uuid, Uuid)> = query.fetch_all(self.0.database.without_tenant()).await?;
+        let claimed: Vec<(Uuid, Uuid)> = query.fetch_all(&mut *self.0.database.without_tenant().await?).await?;
         Ok(claimed.into_iter().map(|(tenant, id)| (tenant.into(), id.into())).collect())
     }
 

@@ -32,7 +32,7 @@ pub(crate) async fn run(log: &Log, mut adopt: bool) -> Infallible {
 
 async fn sign_all(log: &Log, adopt: bool) -> Result<()> {
     let tenants: Vec<Uuid> =
-        sqlx::query_scalar("SELECT audit.list_logs()").fetch_all(log.database.without_tenant()).await?;
+        sqlx::query_scalar("SELECT audit.list_logs()").fetch_all(&mut *log.database.without_tenant().await?).await?;
     let mut damaged = 0;
     for tenant in tenants.into_iter().map(TenantId::from) {
         match sign(log, tenant, adopt).await {

@@ -178,9 +178,15 @@ impl Database {
         turn.ok().flatten().ok_or(sqlx::Error::PoolTimedOut)
     }
 
-    /// Row-level security shows this executor no row. It is for the functions that span tenants.
-    pub fn without_tenant(&self) -> impl sqlx::PgExecutor<'_> {
-        &self.pool
+    /// Row-level security shows this connection no row. It is for the functions that span tenants.
+    ///
+    /// Their callers give up soon. A login that they have begun goes on without them, and the pool gets the connection:
+    /// else, while logins are slow, each would begin another and none would ever end.
+    pub async fn without_tenant(&self) -> sqlx::Result<PoolConnection<sqlx::Postgres>> {
+        if self.pool.num_idle() > 0 {
+            return Box::pin(self.pool.acquire()).await;
+        }
+        tokio::spawn(self.pool.acquire()).await.unwrap_or(Err(sqlx::Error::WorkerCrashed))
     }
 }
 

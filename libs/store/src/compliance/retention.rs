@@ -15,7 +15,7 @@ impl Store {
     /// A tenant that has not been tended for this long. Nobody else is given it meanwhile.
     pub async fn claim_tenant(&self, every: Duration) -> Result<Option<TenantId>> {
         let query = sqlx::query_scalar("SELECT claim_tenant($1)").bind(every);
-        let id: Option<Uuid> = query.fetch_one(self.0.database.without_tenant()).await?;
+        let id: Option<Uuid> = query.fetch_one(&mut *self.0.database.without_tenant().await?).await?;
         Ok(id.map(TenantId::from))
     }
 

@@ -82,7 +82,7 @@ impl Store {
     /// Nobody else is given them for a minute.
     pub async fn claim_sinks(&self, most: i32) -> Result<Vec<Sink>> {
         let query = sqlx::query_as("SELECT * FROM claim_sinks($1)").bind(most);
-        query.fetch_all(self.0.database.without_tenant()).await?.into_iter().map(Stored::read).collect()
+        query.fetch_all(&mut *self.0.database.without_tenant().await?).await?.into_iter().map(Stored::read).collect()
     }
 
     /// It changes nothing if the sink has been set again, or claimed again, meanwhile.

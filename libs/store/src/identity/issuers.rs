@@ -44,7 +44,7 @@ impl StoredIssuer {
 impl Store {
     pub async fn find_issuers(&self, issuer: &str, audiences: &[String]) -> Result<Vec<StoredIssuer>> {
         let query = sqlx::query_as("SELECT * FROM find_issuers($1, $2)").bind(issuer).bind(audiences);
-        Ok(query.fetch_all(self.0.database.without_tenant()).await?)
+        Ok(query.fetch_all(&mut *self.0.database.without_tenant().await?).await?)
     }
 }
 

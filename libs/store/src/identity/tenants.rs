@@ -22,7 +22,7 @@ pub enum TenantConflict {
 impl Store {
     pub async fn find_tenant(&self, name: &TenantName) -> Result<Option<TenantId>> {
         let query = sqlx::query_scalar("SELECT find_tenant($1)").bind(name.as_str());
-        let id: Option<Uuid> = query.fetch_one(self.0.database.without_tenant()).await?;
+        let id: Option<Uuid> = query.fetch_one(&mut *self.0.database.without_tenant().await?).await?;
         Ok(id.map(TenantId::from))
     }
 }

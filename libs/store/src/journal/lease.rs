@@ -93,7 +93,7 @@ impl Store {
             .bind(i32::try_from(tenant_cap).unwrap_or(i32::MAX))
             .bind(term)
             .bind(has_sandbox)
-            .fetch_all(self.0.for_leases.without_tenant())
+            .fetch_all(&mut *self.0.for_leases.without_tenant().await?)
             .await?;
         let lease = |(tenant, session, epoch): (Uuid, Uuid, i64)| {
             let (until, mail_seen) = (watch::Sender::new(asked_at + term), AtomicI64::new(0));
@@ -112,7 +112,7 @@ impl Store {
             .bind(holds.iter().map(|hold| hold.session.uuid()).collect::<Vec<_>>())
             .bind(holds.iter().map(|hold| hold.epoch).collect::<Vec<_>>())
             .bind(first.term)
-            .fetch_all(self.0.for_leases.without_tenant())
+            .fetch_all(&mut *self.0.for_leases.without_tenant().await?)
             .await?;
         let held: HashMap<Uuid, (bool, i64)> =
             rows.into_iter().map(|(session, renewed, inbox)| (session, (renewed, inbox))).collect();
@@ -146,7 +146,7 @@ impl Store {
 
     /// Queues the sessions that wait for something that has expired.
     pub async fn wake_sessions(&self) -> Result<()> {
-        sqlx::query("SELECT wake_sessions()").execute(self.0.for_leases.without_tenant()).await?;
+        sqlx::query("SELECT wake_sessions()").execute(&mut *self.0.for_leases.without_tenant().await?).await?;
         Ok(())
     }
 
@@ -154,7 +154,7 @@ impl Store {
     pub async fn expire_leases(&self, leaving: Option<WorkerId>) -> Result<()> {
         sqlx::query("SELECT expire_leases($1)")
             .bind(leaving.map(WorkerId::uuid))
-            .execute(self.0.for_leases.without_tenant())
+            .execute(&mut *self.0.for_leases.without_tenant().await?)
             .await?;
         Ok(())
     }
