@@ -12,7 +12,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::{
     Api,
-    auth::{Admin, Caller},
+    auth::{Admin, Caller, Reading},
     http::{Attempt, Idempotency, Json, KeyPath, Page, Path, Problem, Query, Result, page_size},
     names,
     runs::check_open,
@@ -99,15 +99,16 @@ pub(crate) async fn create_schedule(
     body: Json<ScheduleRequest>,
 ) -> Result<HttpResponse> {
     let mut tx = api.store.begin(caller.tenant()).await?;
-    let session = caller.open_to_change(&mut tx, id).await?.session;
+    let Reading { session, clearance } = caller.open_to_change(&mut tx, id).await?;
     let schedule = match key.attempt(&mut tx, caller.rights.id().uuid(), || body.canonical()).await? {
         Attempt::Repeat(id) => {
-            // A 404 would tell a client that repeats its request that nothing had been scheduled.
-            if tx.schedule(id).await?.is_none() {
+            // A 404 would say that nothing had been scheduled. It is read once, as it can fire at any moment.
+            let Some(schedule) = tx.schedule(id).await? else {
                 let detail = format!("This request made the schedule {id}, which has since ended or been deleted.");
                 return Err(Problem::new(StatusCode::GONE, "schedule_ended", detail));
-            }
-            open(&mut tx, &caller, id).await?.0
+            };
+            let is_readable = clearance.covers(&schedule.provenance.label);
+            is_readable.then_some(schedule).ok_or_else(|| Problem::unseen("schedule", id))?
         }
         Attempt::First(memo) => {
             let id = add(&mut tx, &caller, &session, body.value).await?;
