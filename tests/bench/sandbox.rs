@@ -34,7 +34,11 @@ impl Stepper {
                 serde_json::from_str(messages[0]["content"].as_str().unwrap()).unwrap();
             match messages.len() / 2 {
                 0 => Reply::call("shell", json!({"command": first})),
-                1..=STEPS => Reply::call(tool.as_str().unwrap(), arguments),
+                // No two calls are the same, or the run would be stopped as a loop.
+                step @ 1..=STEPS => match arguments["command"].as_str() {
+                    Some(command) => Reply::call("shell", json!({"command": format!("{command} # {step}")})),
+                    None => Reply::call(tool.as_str().unwrap(), json!({"step": step})),
+                },
                 _ => Reply::say("done"),
             }
             .to(&seen.body)
