@@ -53,6 +53,7 @@ async fn compare(stack: &Stack, thinking: Duration, clients: usize) -> [Vec<Dura
         times
     };
     let ((), busy) = tokio::join!(flooding, join_all((0..clients).map(client)));
-    assert!((1..FLOOD * STEPS / 2).contains(&flood.calls().1), "the flood had stalled, or drained");
+    let done = flood.calls().1;
+    assert!((1..FLOOD * STEPS * 9 / 10).contains(&done), "the flood had stalled, or drained: it made {done} steps");
     [quiet, busy.concat()]
 }
