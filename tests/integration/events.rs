@@ -60,6 +60,27 @@ async fn i3_a_quiet_stream_carries_heartbeats() {
 }
 
 #[tokio::test]
+async fn the_last_of_many_quick_commits_is_shown_without_waiting_for_a_heartbeat() {
+    let acme = Company::new().await;
+    let _never = acme.hold("pay");
+    let lookups = (0..3).map(|key| Reply::call("lookup", json!({"key": key.to_string()})));
+    acme.replies(lookups.chain([Reply::call("pay", json!({"amount": 5}))]));
+    let session = acme.alice.session().await;
+    let mut stream = acme.alice.follow(&session, None).await;
+    acme.alice.start(&session, "go").await;
+    acme.called("pay", 1).await;
+
+    let last = acme.alice.entries(&session).await.len() as u64;
+    let mut before = Vec::new();
+    while let Some(event) = Some(stream.next().await.unwrap()).filter(|event| event.id != Some(last)) {
+        before.push(event.name);
+    }
+    // One may come earlier, if the run is slow to start.
+    let since_it_began = before.iter().skip_while(|name| *name != "entry");
+    assert_eq!(since_it_began.filter(|name| *name == ":").count(), 0, "{before:?}");
+}
+
+#[tokio::test]
 async fn a_long_history_is_replayed_whole() {
     let acme = Company::new().await;
     let run = acme.alice.ask(&calls("lookup", 30)).await;

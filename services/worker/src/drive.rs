@@ -20,6 +20,7 @@ use crate::{
     acts::{Acts, News},
     budget::BudgetWait,
     leases::Signals,
+    pace::Pace,
     rules::{Footing, Rules},
     spans,
 };
@@ -48,6 +49,7 @@ struct Driver {
     toolkit: Arc<Toolkit>,
     acts: Acts,
     budget: BudgetWait,
+    pace: Pace,
 }
 
 enum After {
@@ -80,6 +82,8 @@ impl Driver {
                 After::Wait if self.journal.needs_originals() => Box::pin(self.fold_again()).await?,
                 After::Wait => {
                     let quiet_for = self.journal.quiet_for(&self.gate, now()).filter(|_| !held_back);
+                    // The next turn sends a hint that is owed, even if it has nothing to write.
+                    let quiet_for = quiet_for.into_iter().chain(self.pace.owed_in(Instant::now())).min();
                     tokio::select! {
                         news = self.acts.next() => self.hear(news?),
                         () = self.signals.mail.notified() => Box::pin(self.catch_up()).await?,
@@ -110,12 +114,10 @@ impl Driver {
             Commit::LeaseLost => bail!(LOST),
         };
         let mut events = self.note_commit(asked_at);
-        let hold = self.lease.hold();
-        self.worker.bus.tell_followers(
-            hold.tenant,
-            hold.session,
-            &Live::Committed { head: self.lease.head(), settled },
-        );
+        if self.pace.admits(settled || gives_back, Instant::now()) {
+            let (hold, head) = (self.lease.hold(), self.lease.head());
+            self.worker.bus.tell_followers(hold.tenant, hold.session, &Live::Committed { head, settled });
+        }
         self.acts.keep_only(|intent| self.journal.awaits(intent));
         if mails_subagents {
             self.worker.bus.wake_any();
@@ -170,6 +172,7 @@ impl Driver {
             toolkit,
             acts: Acts::default(),
             budget: BudgetWait::default(),
+            pace: Pace::default(),
         })
     }
 

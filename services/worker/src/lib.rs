@@ -12,6 +12,7 @@ mod inquiries;
 mod leases;
 mod metrics;
 mod notices;
+mod pace;
 mod relay;
 mod rules;
 mod sandbox;
