@@ -6,6 +6,7 @@ mod turns;
 
 use std::{
     ops::{Deref, DerefMut},
+    pin::Pin,
     sync::Arc,
     time::Duration,
 };
@@ -148,7 +149,7 @@ impl Database {
     }
 
     pub async fn is_up(&self) -> bool {
-        sqlx::query("SELECT").execute(&self.pool).await.is_ok()
+        async { sqlx::query("SELECT").execute(&mut *self.without_tenant().await?).await }.await.is_ok()
     }
 
     /// One round trip begins the transaction and binds it. Only a UUID is formatted into the statement.
@@ -164,13 +165,15 @@ impl Database {
             tenant.uuid()
         );
         let _turn = if matches!(mode, Mode::LongSnapshot) { None } else { Some(self.turn(tenant).await?) };
-        Ok(Transaction { inner: Box::pin(self.pool.begin_with(AssertSqlSafe(begin))).await?, _turn })
+        let pool = self.pool.clone();
+        let inner = self.seeing_logins_through(async move { pool.begin_with(AssertSqlSafe(begin)).await }).await?;
+        Ok(Transaction { inner, _turn })
     }
 
     /// A connection in the tenant's turn, for functions that are each a whole transaction and bind the tenant themselves.
     pub async fn lend(&self, tenant: TenantId) -> sqlx::Result<Loan> {
         let _turn = self.turn(tenant).await?;
-        Ok(Loan { connection: Box::pin(self.pool.acquire()).await?, _turn })
+        Ok(Loan { connection: self.without_tenant().await?, _turn })
     }
 
     async fn turn(&self, tenant: TenantId) -> sqlx::Result<Turn> {
@@ -179,14 +182,21 @@ impl Database {
     }
 
     /// Row-level security shows this connection no row. It is for the functions that span tenants.
-    ///
-    /// Their callers give up soon. A login that they have begun goes on without them, and the pool gets the connection:
-    /// else, while logins are slow, each would begin another and none would ever end.
     pub async fn without_tenant(&self) -> sqlx::Result<PoolConnection<sqlx::Postgres>> {
+        self.seeing_logins_through(self.pool.acquire()).await
+    }
+
+    /// Many callers give up soon. A login that they have begun goes on without them, and the pool gets the connection:
+    /// else, while logins are slow, each would begin another and none would ever end.
+    fn seeing_logins_through<T: Send + 'static>(
+        &self,
+        acquire: impl Future<Output = sqlx::Result<T>> + Send + 'static,
+    ) -> Pin<Box<dyn Future<Output = sqlx::Result<T>> + Send>> {
         if self.pool.num_idle() > 0 {
-            return Box::pin(self.pool.acquire()).await;
+            return Box::pin(acquire);
         }
-        tokio::spawn(self.pool.acquire()).await.unwrap_or(Err(sqlx::Error::WorkerCrashed))
+        let acquired = tokio::spawn(acquire);
+        Box::pin(async { acquired.await.unwrap_or(Err(sqlx::Error::WorkerCrashed)) })
     }
 }
 
