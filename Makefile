@@ -28,7 +28,7 @@ chaos: servers
 	$(if $(REMIT),,cargo build --locked --release)
 	REMIT="$(abspath $(or $(REMIT),target/release/remit))" $(CHAOS) cargo test --locked --workspace --test integration chaos:: -- --nocapture
 
-# The same must fail on a build with the lease's fence taken out.
+# The same must fail with the lease's fence taken out of the database.
 chaos-unfenced: servers
 	CHAOS_SEED=$(CHAOS_SEED) scripts/chaos-unfenced.sh
 

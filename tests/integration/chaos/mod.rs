@@ -19,6 +19,7 @@ use std::{
 use futures_util::future::join_all;
 
 use self::{cluster::Cluster, faults::Deck, load::Load};
+use crate::harness::Stack;
 
 const CLIENTS: usize = 48;
 /// Faults that are in force at once.
@@ -28,12 +29,32 @@ fn asked_for(name: &str, usual: usize) -> usize {
     std::env::var(name).map_or(usual, |number| number.parse().unwrap())
 }
 
+/// For `make chaos-unfenced`. The journal's primary key would stop most of a stale worker's writes by itself, so that
+/// is ignored too.
+async fn take_out_the_fence(stack: &Stack) {
+    let mut postgres = stack.superuser().await;
+    let query = sqlx::query_scalar("SELECT pg_get_functiondef('append_turns'::regproc)");
+    let mut function: String = query.fetch_one(&mut postgres).await.unwrap();
+    for (old, new) in [
+        ("AND (lease_epoch = turn.lease_epoch AND head = turn.head AND worker IS NOT NULL) IS TRUE", ""),
+        ("), new_payloads AS (", "ON CONFLICT DO NOTHING), new_payloads AS ("),
+        ("WHERE body IS NOT NULL", "WHERE body IS NOT NULL ON CONFLICT DO NOTHING"),
+    ] {
+        assert_eq!(function.matches(old).count(), 1, "`append_turns` has changed, so this must too");
+        function = function.replace(old, new);
+    }
+    sqlx::raw_sql(sqlx::AssertSqlSafe(function)).execute(&mut postgres).await.unwrap();
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn the_history_holds_under_faults() {
     let seed = asked_for("CHAOS_SEED", 1) as u64;
     let (least_jobs, least_faults) = (asked_for("CHAOS_RUNS", 100), asked_for("CHAOS_FAULTS", faults::KINDS.len()));
     println!("Seed {seed}: at least {least_jobs} jobs and {least_faults} faults.");
     let cluster = Cluster::start().await;
+    if std::env::var_os("CHAOS_UNFENCED").is_some() {
+        take_out_the_fence(&cluster.stack).await;
+    }
     let (load, deck) = (Load::prepare(&cluster, seed).await, Deck::new(seed));
     let witnesses = history::witness(&cluster, &load).await;
 
