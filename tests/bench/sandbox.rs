@@ -7,7 +7,7 @@ use std::{
 };
 
 use remit_scripted::{Answer, Outside, Reply};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{Client, Stack, millis_at};
 
@@ -30,14 +30,14 @@ impl Stepper {
         outside.model(move |seen| {
             times.lock().unwrap().push(Instant::now());
             let messages = seen.body["messages"].as_array().unwrap();
-            let [first, tool, arguments]: [Value; 3] =
+            let (first, each): (String, Option<String>) =
                 serde_json::from_str(messages[0]["content"].as_str().unwrap()).unwrap();
             match messages.len() / 2 {
                 0 => Reply::call("shell", json!({"command": first})),
                 // No two calls are the same, or the run would be stopped as a loop.
-                step @ 1..=STEPS => match arguments["command"].as_str() {
+                step @ 1..=STEPS => match each {
                     Some(command) => Reply::call("shell", json!({"command": format!("{command} # {step}")})),
-                    None => Reply::call(tool.as_str().unwrap(), json!({"step": step})),
+                    None => Reply::call("nothing", json!({"step": step})),
                 },
                 _ => Reply::say("done"),
             }
@@ -55,9 +55,10 @@ impl Stepper {
         Self { app, asked_at, _outside: outside }
     }
 
-    /// The steps after the `first` command, which starts the sandbox and fills the workspace.
-    async fn steps(&self, first: &str, tool: &str, arguments: Value) -> Vec<Duration> {
-        let run = self.app.ask(&json!([first, tool, arguments]).to_string()).await;
+    /// The steps after the `first` command, which starts the sandbox and fills the workspace. They run
+    /// `each` or, with none, call the empty HTTP tool.
+    async fn steps(&self, first: &str, each: Option<&str>) -> Vec<Duration> {
+        let run = self.app.ask(&json!([first, each]).to_string()).await;
         let results = self.app.entries_of(&run, "tool_result").await;
         assert!(results.len() == STEPS + 1 && results.iter().all(|result| result["outcome"] == "ok"), "{results:?}");
         std::mem::take(&mut *self.asked_at.lock().unwrap())[1..].windows(2).map(|pair| pair[1] - pair[0]).collect()
@@ -74,17 +75,16 @@ fn bare() -> Duration {
 pub async fn measure() {
     let stack = Stack::private(1, &[]);
     let (stepper, mut times) = (Stepper::set_up(&stack).await, [const { Vec::new() }; 6]);
-    let (nothing, small_change) = (json!({"command": "true"}), json!({"command": "date +%N > note"}));
     for _ in 0..ROUNDS {
         times[0].extend((0..STEPS).map(|_| bare()));
-        times[1].extend(stepper.steps("true", "nothing", json!({})).await);
-        times[2].extend(stepper.steps("true", "shell", nothing.clone()).await);
+        times[1].extend(stepper.steps("true", None).await);
+        times[2].extend(stepper.steps("true", Some("true")).await);
         for (place, fill) in
             ["true", "head -c 100M /dev/urandom | split -b 1M", "head -c 5000K /dev/urandom | split -a 3 -b 1K"]
                 .into_iter()
                 .enumerate()
         {
-            times[3 + place].extend(stepper.steps(fill, "shell", small_change.clone()).await);
+            times[3 + place].extend(stepper.steps(fill, Some("date +%N > note")).await);
         }
     }
     let [bare, plain, sandboxed, empty, large, many] = times.map(|times| millis_at(0.5, &times));
