@@ -59,11 +59,18 @@ async fn i3_a_quiet_stream_carries_heartbeats() {
     assert_eq!(stream.next().await.unwrap().name, ":");
 }
 
+/// Whether the last commit's hint is held back is a matter of timing, so runs of several lengths are tried.
 #[tokio::test]
 async fn the_last_of_many_quick_commits_is_shown_without_waiting_for_a_heartbeat() {
+    for lookups in 1..=3 {
+        follow_until_a_tool_hangs(lookups).await;
+    }
+}
+
+async fn follow_until_a_tool_hangs(lookups: usize) {
     let acme = Company::new().await;
     let _never = acme.hold("pay");
-    let lookups = (0..3).map(|key| Reply::call("lookup", json!({"key": key.to_string()})));
+    let lookups = (0..lookups).map(|key| Reply::call("lookup", json!({"key": key.to_string()})));
     acme.replies(lookups.chain([Reply::call("pay", json!({"amount": 5}))]));
     let session = acme.alice.session().await;
     let mut stream = acme.alice.follow(&session, None).await;

@@ -114,9 +114,8 @@ impl Driver {
             Commit::LeaseLost => bail!(LOST),
         };
         let mut events = self.note_commit(asked_at);
-        if self.pace.admits(settled || gives_back, Instant::now()) {
-            let (hold, head) = (self.lease.hold(), self.lease.head());
-            self.worker.bus.tell_followers(hold.tenant, hold.session, &Live::Committed { head, settled });
+        if self.pace.admits(settled, Instant::now()) {
+            self.tell_followers(settled);
         }
         self.acts.keep_only(|intent| self.journal.awaits(intent));
         if mails_subagents {
@@ -201,6 +200,7 @@ impl Driver {
 
     /// The next worker repeats what can be repeated. The rest is given a moment to answer.
     async fn hand_over(mut self, needs_sandbox: bool) -> Result<()> {
+        self.pay_owed_hint();
         self.acts.turn_away(|_| false);
         let deadline = tokio::time::Instant::now() + self.worker.settings.drain();
         while !self.acts.all_repeatable()
@@ -210,10 +210,23 @@ impl Driver {
             self.acts.turn_away(|_| false);
         }
         self.commit_facts().await?;
+        self.pay_owed_hint();
         drop(self.acts);
         unless_silent(self.worker.store.hand_over(self.lease, needs_sandbox)).await?;
         self.worker.bus.wake_any();
         Ok(())
+    }
+
+    fn tell_followers(&self, settled: bool) {
+        let (hold, head) = (self.lease.hold(), self.lease.head());
+        self.worker.bus.tell_followers(hold.tenant, hold.session, &Live::Committed { head, settled });
+    }
+
+    /// For when no further turn will come to send it.
+    fn pay_owed_hint(&mut self) {
+        if std::mem::take(&mut self.pace).owed_in(Instant::now()).is_some() {
+            self.tell_followers(false);
+        }
     }
 
     async fn commit_facts(&mut self) -> Result<()> {
