@@ -166,14 +166,14 @@ impl Database {
         );
         let _turn = if matches!(mode, Mode::LongSnapshot) { None } else { Some(self.turn(tenant).await?) };
         let pool = self.pool.clone();
-        let inner = self.seeing_logins_through(async move { pool.begin_with(AssertSqlSafe(begin)).await }).await?;
-        Ok(Transaction { inner, _turn })
+        let begun = async move { Ok(Transaction { inner: pool.begin_with(AssertSqlSafe(begin)).await?, _turn }) };
+        self.seeing_logins_through(begun).await
     }
 
     /// A connection in the tenant's turn, for functions that are each a whole transaction and bind the tenant themselves.
     pub async fn lend(&self, tenant: TenantId) -> sqlx::Result<Loan> {
-        let _turn = self.turn(tenant).await?;
-        Ok(Loan { connection: self.without_tenant().await?, _turn })
+        let (_turn, connection) = (self.turn(tenant).await?, self.pool.acquire());
+        self.seeing_logins_through(async move { Ok(Loan { connection: connection.await?, _turn }) }).await
     }
 
     async fn turn(&self, tenant: TenantId) -> sqlx::Result<Turn> {
@@ -187,7 +187,8 @@ impl Database {
     }
 
     /// Many callers give up soon. A login that they have begun goes on without them, and the pool gets the connection:
-    /// else, while logins are slow, each would begin another and none would ever end.
+    /// else, while logins are slow, each would begin another and none would ever end. `acquire` must own the tenant's turn,
+    /// or one who gave up often would have more than their share of places in the pool's queue.
     fn seeing_logins_through<T: Send + 'static>(
         &self,
         acquire: impl Future<Output = sqlx::Result<T>> + Send + 'static,
