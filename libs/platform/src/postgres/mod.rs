@@ -65,12 +65,17 @@ impl DerefMut for Transaction {
 /// Row-level security shows it no row.
 pub struct Loan {
     connection: PoolConnection<sqlx::Postgres>,
-    _turn: Turn,
+    turn: Turn,
 }
 
 impl Loan {
     pub fn connection(&mut self) -> &mut PgConnection {
         &mut self.connection
+    }
+
+    /// While another tenant is at work, one statement may do the work of no more than this many connections.
+    pub fn share(&self) -> Option<usize> {
+        self.turn.share.map(|share| share as usize)
     }
 
     /// For one that does not answer. The pool would wait for it.
@@ -172,8 +177,8 @@ impl Database {
 
     /// A connection in the tenant's turn, for functions that are each a whole transaction and bind the tenant themselves.
     pub async fn lend(&self, tenant: TenantId) -> sqlx::Result<Loan> {
-        let (_turn, connection) = (self.turn(tenant).await?, self.pool.acquire());
-        self.seeing_logins_through(async move { Ok(Loan { connection: connection.await?, _turn }) }).await
+        let (turn, connection) = (self.turn(tenant).await?, self.pool.acquire());
+        self.seeing_logins_through(async move { Ok(Loan { connection: connection.await?, turn }) }).await
     }
 
     async fn turn(&self, tenant: TenantId) -> sqlx::Result<Turn> {

@@ -30,6 +30,8 @@ struct Line {
 }
 
 pub(super) struct Turn {
+    /// How much its tenant may do at once, if another is at work.
+    pub(super) share: Option<u32>,
     _room: OwnedSemaphorePermit,
     _line: Arc<Line>,
 }
@@ -43,10 +45,11 @@ impl Turns {
         let room = || Arc::new(Semaphore::new((self.pool * self.share) as usize));
         let line = self.lines.get(tenant, || Line { front: tokio::sync::Mutex::default(), room: room() });
         let front = line.front.lock().await;
-        let weight = if self.has_company(tenant) { self.pool } else { self.share };
+        let share = self.has_company(tenant).then_some(self.share);
+        let weight = if share.is_some() { self.pool } else { self.share };
         let room = line.room.clone().acquire_many_owned(weight).await.ok()?;
         drop(front);
-        Some(Turn { _room: room, _line: line })
+        Some(Turn { share, _room: room, _line: line })
     }
 
     fn has_company(&self, tenant: TenantId) -> bool {
@@ -82,5 +85,13 @@ mod tests {
         assert_eq!(all(&turns, flood).await.len(), 2);
         turns.recent.lock().unwrap().iter_mut().flatten().for_each(|(_, at)| *at -= AT_WORK);
         assert_eq!(all(&turns, flood).await.len(), 8);
+    }
+
+    #[tokio::test]
+    async fn a_turn_names_its_tenants_share_only_while_another_is_at_work() {
+        let (turns, flood, quiet) = (Turns::new(8, 2), new_id(), new_id());
+        for (tenant, share) in [(flood, None), (flood, None), (quiet, Some(2)), (flood, Some(2)), (flood, Some(2))] {
+            assert_eq!(turns.take(tenant).await.unwrap().share, share);
+        }
     }
 }

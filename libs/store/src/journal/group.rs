@@ -70,11 +70,13 @@ impl Store {
 
 async fn serve_for_a_while(tenant: TenantId, mut loan: Loan, waiting: &mut mpsc::UnboundedReceiver<Waiting>) {
     let until = Instant::now() + LOAN;
+    // A group's sessions all go on at once, so a flood's large groups would fill the worker ahead of other tenants.
+    let most_turns = loan.share().unwrap_or(MOST_TURNS).min(MOST_TURNS);
     while Instant::now() < until
         && let Ok(Some(first)) = timeout(IDLE, waiting.recv()).await
     {
         let (mut bytes, mut group) = (first.0.bytes(), vec![first]);
-        while group.len() < MOST_TURNS
+        while group.len() < most_turns
             && bytes < MOST_BYTES
             && let Ok(next) = waiting.try_recv()
         {
