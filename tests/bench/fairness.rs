@@ -29,7 +29,8 @@ pub async fn measure() {
     }
 }
 
-/// The modest tenant's times: alone, and from the flood's first request until a while after its last.
+/// The modest tenant's times: alone, and from the flood's first request until a while after its last, or until it is
+/// nearly done.
 async fn compare(stack: &Stack, thinking: Duration, clients: usize) -> [Vec<Duration>; 2] {
     let (modest, flood) =
         (W10::of_tenant(stack, "modest", thinking).await, W10::of_tenant(stack, "flood", thinking).await);
@@ -43,9 +44,10 @@ async fn compare(stack: &Stack, thinking: Duration, clients: usize) -> [Vec<Dura
         tokio::time::sleep(QUIET).await;
         is_flooding.set(false);
     };
+    let steps_done = || flood.calls().1;
     let client = async |_| {
         let mut times = Vec::new();
-        while is_flooding.get() {
+        while is_flooding.get() && steps_done() < FLOOD * STEPS * 9 / 10 {
             let started = Instant::now();
             modest.run().await;
             times.push(started.elapsed());
@@ -53,7 +55,6 @@ async fn compare(stack: &Stack, thinking: Duration, clients: usize) -> [Vec<Dura
         times
     };
     let ((), busy) = tokio::join!(flooding, join_all((0..clients).map(client)));
-    let done = flood.calls().1;
-    assert!((1..FLOOD * STEPS * 9 / 10).contains(&done), "the flood had stalled, or drained: it made {done} steps");
+    assert!(steps_done() > 0, "the flood had stalled");
     [quiet, busy.concat()]
 }
