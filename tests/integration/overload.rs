@@ -80,6 +80,27 @@ async fn a_tenant_whose_queries_are_stuck_leaves_connections_for_the_others() {
 }
 
 #[tokio::test]
+async fn a_tenants_commit_groups_keep_to_its_share_while_another_is_at_work() {
+    let stack = Stack::private(1, &[("REMIT_TENANT_CONNECTIONS", "1")]);
+    let (acme, other) = (Company::on(&stack).await, Company::on(&stack).await);
+    other.alice.ask("hello").await;
+    let at_work = async {
+        loop {
+            other.alice.ask("call lookup").await;
+        }
+    };
+    let flood = futures_util::future::join_all((0..32).map(|_| acme.alice.ask("call lookup")));
+    tokio::select! { _ = flood => {} () = at_work => {} }
+
+    let count =
+        "SELECT count(DISTINCT xmin::text), count(DISTINCT (xmin::text, session_id)) FROM entries WHERE tenant_id = $1";
+    let (commits, turns): (i64, i64) =
+        sqlx::query_as(count).bind(acme.id).fetch_one(&mut stack.superuser().await).await.unwrap();
+    // A busy machine can keep the other tenant away for so long that it no longer counts as at work.
+    assert!(turns >= 32 * 4 && commits * 10 >= turns * 9, "{turns} turns in {commits} commits");
+}
+
+#[tokio::test]
 async fn a_log_that_takes_no_records_holds_up_only_its_own_tenant() {
     let stack = Stack::private(1, &[("REMIT_AUDIT_BACKLOG", "5")]);
     let (acme, other) = (Company::on(&stack).await, Company::on(&stack).await);
